@@ -1,0 +1,18 @@
+"""An offline tiling autotuner for Huawei Ascend NPUs. docs/usage.md lists the public API."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autotune.api import load_workload, tile, tune
+    from search_spaces.errors import AutotuneError
+
+__all__ = ["AutotuneError", "load_workload", "tile", "tune"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that `autotune --help` loads neither NumPy nor SQLAlchemy.
+    if name not in __all__:
+        raise AttributeError(f"module 'autotune' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("autotune.api"), name)

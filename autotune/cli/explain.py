@@ -1,0 +1,48 @@
+"""`autotune explain`."""
+
+from typing import TYPE_CHECKING
+
+from autotune.cli import arguments
+from autotune.cli.output import console, finish
+from autotune.cli.tile import consult, headline, tiling_text
+
+if TYPE_CHECKING:
+    from autotune.explanation import Explanation
+
+
+def explain(
+    inputs: arguments.Inputs,
+    soc: arguments.Socs = None,
+    cores: arguments.Cores = None,
+    db: arguments.Db = arguments.DEFAULT_DB,
+    as_json: arguments.Json = False,
+    heuristic: arguments.Heuristic = False,
+    marginal: arguments.Marginal = False,
+    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
+) -> None:
+    """Judge a line's own tiling, or else what `tile` gives, and break down its time."""
+    from autotune import explanation
+    from autotune.tiler import Policy
+
+    tasks = arguments.load_tasks(inputs, soc, cores)
+    policy = Policy(min_speedup=min_speedup, marginal=marginal)
+    lines = consult(explanation.explain, tasks, None if heuristic else db, policy)
+    finish(lines, as_json, _show)
+
+
+def _show(explanations: "list[Explanation]") -> None:
+    from rich.padding import Padding
+
+    terminal = console()
+    for each in explanations:
+        lines = [tiling_text(each.subject.tiling), *each.steps]
+        lines += [f"breaks {rule}: {why}" for rule, why in each.judgement.violations.items()]
+        lines += [
+            f"no winner may break {rule}: {why}" for rule, why in each.judgement.advisories.items()
+        ]
+        if each.breakdown:
+            pipes = ", ".join(f"{pipe} {us:.2f}" for pipe, us in each.breakdown.pipes_us.items())
+            lines += [f"modelled us per pipe: {pipes}", f"bottleneck: {each.breakdown.bottleneck}"]
+        lines.append(f"roofline: {each.roofline_us:.2f} us")
+        terminal.print(headline(each.subject))
+        terminal.print(Padding("\n".join(lines), (0, 0, 1, 2), expand=False))

@@ -1,0 +1,31 @@
+"""`autotune socs`."""
+
+from dataclasses import asdict
+
+from autotune.cli import arguments
+from autotune.cli.output import console, print_json, printable
+
+
+def socs(
+    soc: arguments.Socs = None, cores: arguments.Cores = None, as_json: arguments.Json = False
+) -> None:
+    """List the known chips, or show what is read from the ones given."""
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    from search_spaces.platforms import KIB, known_platforms, load_platform
+
+    platforms = [load_platform(name, cores) for name in soc or known_platforms()]
+    if as_json:
+        print_json({"soc": platform.name} | asdict(platform) for platform in platforms)
+        return
+    table = Table("SoC", box=SIMPLE_HEAD, show_edge=False, padding=0)
+    headings = ("arch", "cube", "vector", "MHz", "L1 KiB", "L0C KiB", "UB KiB", "L2 MiB", "GM GB/s")
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    for chip in platforms:
+        sizes = (chip.l1_bytes, chip.l0c_bytes, chip.ub_bytes, chip.l2_bytes // KIB)
+        figures = (chip.arch, chip.cube_cores, chip.vector_cores, chip.clock_mhz)
+        figures_text = map(str, (*figures, *(size // KIB for size in sizes), int(chip.gm_gb_per_s)))
+        table.add_row(printable(chip.name), *figures_text)
+    console().print(table)

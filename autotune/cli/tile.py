@@ -1,0 +1,71 @@
+"""`autotune tile`."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from autotune.cli import arguments
+from autotune.cli.output import console, finish, printable, warn_grouped
+
+if TYPE_CHECKING:
+    from autotune.tasks import Task
+    from autotune.tiler import Answer, Policy
+    from autotune.workload.entry import Rejection
+    from results_db import Repository
+
+R = TypeVar("R")
+
+
+def tile(
+    inputs: arguments.Inputs,
+    soc: arguments.Socs = None,
+    cores: arguments.Cores = None,
+    db: arguments.Db = arguments.DEFAULT_DB,
+    as_json: arguments.Json = False,
+    heuristic: arguments.Heuristic = False,
+    marginal: arguments.Marginal = False,
+    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
+) -> None:
+    """Give the tiling to use: the repository first, then CANN's heuristic."""
+    from autotune.tiler import Policy, answer
+
+    tasks = arguments.load_tasks(inputs, soc, cores)
+    policy = Policy(min_speedup=min_speedup, marginal=marginal)
+    finish(consult(answer, tasks, None if heuristic else db, policy), as_json, _show)
+
+
+def consult(
+    ask: "Callable[[Task, Repository | None, Policy], R]",
+    tasks: "list[Task | Rejection]",
+    db: str | None,
+    policy: "Policy",
+) -> "list[R | Rejection]":
+    """Put one question to the repository for every task, without changing it."""
+    from autotune.tasks import Task
+    from results_db import Repository
+
+    entries = [task.entry for task in tasks if isinstance(task, Task)]
+    warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
+    with nullcontext() if db is None else Repository(db) as repository:
+        return [ask(task, repository, policy) if isinstance(task, Task) else task for task in tasks]
+
+
+def headline(answer: "Answer") -> str:
+    task = answer.task
+    source = f"{answer.source} (approximate)" if answer.approximate else answer.source
+    time = "no modelled time" if answer.time_us is None else f"modelled {answer.time_us:.2f} us"
+    where = f"{task.entry.name}: {task.entry.op} on {task.case.platform.name}"
+    return f"{printable(where)}\n  {source}, {'legal' if answer.legal else 'ILLEGAL'}, {time}"
+
+
+def tiling_text(record: dict[str, Any]) -> str:
+    return " ".join(f"{name}={str(value).replace(' ', '')}" for name, value in record.items())
+
+
+def _show(answers: "list[Answer]") -> None:
+    from rich.padding import Padding
+
+    terminal = console()
+    for answer in answers:
+        terminal.print(headline(answer))
+        terminal.print(Padding(tiling_text(answer.tiling), (0, 0, 1, 2), expand=False))

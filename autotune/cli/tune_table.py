@@ -1,0 +1,73 @@
+"""The comparison that `tune` prints."""
+
+from rich.box import SIMPLE_HEAD
+from rich.table import Table
+
+from autotune.cli.output import console, printable
+from autotune.outcome import Outcome
+from autotune.totals import Total, totals
+from search_spaces.platforms import Platform
+
+_VERDICT_STYLES = {"measured": "bold green", "clear": "green", "repair": "yellow", "kept": "dim"}
+
+
+def show_outcomes(outcomes: list[Outcome]) -> None:
+    terminal = console()
+    by_chip: dict[Platform, list[Outcome]] = {}
+    for outcome in outcomes:
+        by_chip.setdefault(outcome.task.case.platform, []).append(outcome)
+    for platform, on_chip in by_chip.items():
+        terminal.print(_table(platform, on_chip))
+        for total in totals(on_chip):
+            terminal.print(f"\n{_summary(total)}")
+        terminal.print()
+    if any(outcome.result.baseline.approximate for outcome in outcomes):
+        terminal.print("~ marks an approximate baseline.")
+    gap = max(outcome.result.gap for outcome in outcomes)
+    cached = sum(outcome.cached for outcome in outcomes)
+    terminal.print(
+        f"Proved within {gap:.2%} of the best, for this model and the pruned space.\n"
+        f"{len(outcomes) - cached} searched, {cached} already in the repository."
+    )
+
+
+def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
+    table = Table(
+        title=f"{printable(platform.name)}, {platform.cube_cores} cores: modelled times",
+        box=SIMPLE_HEAD,
+        padding=0,
+        show_edge=False,
+    )
+    table.add_column("layer", overflow="fold")
+    for heading in ("count", "baseline\nus", "tuned\nus", "speed-\nup", "verdict", "cores"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("bottle-\nneck", no_wrap=True)
+    for outcome in outcomes:
+        table.add_row(*_cells(outcome), style=_VERDICT_STYLES.get(outcome.verdict))
+    return table
+
+
+def _cells(outcome: Outcome) -> list[str]:
+    case, entry, baseline = outcome.task.case, outcome.task.entry, outcome.result.baseline
+    breakdown = case.breakdown(case.read(outcome.best_tiling))
+    mark = "~" if baseline.approximate else ""
+    return [
+        printable(entry.name),
+        str(entry.count),
+        "-" if baseline.time_us is None else f"{mark}{baseline.time_us:.1f}",
+        f"{outcome.result.best_us:.1f}",
+        "-" if outcome.speedup is None else f"{outcome.speedup:.2f}",
+        outcome.verdict,
+        str(breakdown.cores) if breakdown else "-",
+        breakdown.bottleneck if breakdown else "-",
+    ]
+
+
+def _summary(total: Total) -> str:
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in total.verdicts.most_common())
+    return (
+        f"Modelled total, weighted by count: route {total.route}\n"
+        f"  baseline {total.baseline_us:.1f} us, deployed {total.deployed_us:.1f} us, "
+        f"speed-up {total.speedup:.2f}\n"
+        f"  {verdicts}; with marginal gains too, {total.best_us:.1f} us"
+    )

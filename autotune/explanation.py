@@ -1,0 +1,58 @@
+"""Why a tiling is legal or not, and where its modelled time goes."""
+
+from dataclasses import dataclass
+
+from autotune.tasks import Task
+from autotune.tiler import Answer, Policy, answer
+from autotune.workload.entry import Rejection
+from cost.pipeline import Breakdown
+from results_db import Repository
+from search_spaces.fields import Record
+from search_spaces.rules import Judgement
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    subject: Answer
+    judgement: Judgement
+    breakdown: Breakdown | None
+    roofline_us: float
+    steps: tuple[str, ...]  # How the heuristic chose, if the tiling is its choice.
+
+    @property
+    def task(self) -> Task:
+        return self.subject.task
+
+    def to_json(self) -> Record:
+        breakdown = self.breakdown
+        return self.subject.to_json() | {
+            "violations": self.judgement.violations,
+            "advisories": self.judgement.advisories,
+            "pipes_us": breakdown.pipes_us if breakdown else None,
+            "bottleneck": breakdown.bottleneck if breakdown else None,
+            "roofline_us": self.roofline_us,
+            "steps": list(self.steps),
+        }
+
+
+def tiling_in_question(
+    task: Task, repository: Repository | None, policy: Policy
+) -> Answer | Rejection:
+    """The line's own tiling, else what `tile` gives."""
+    if task.entry.tiling is None:
+        return answer(task, repository, policy)
+    case = task.case
+    tiling = case.read(task.entry.tiling)
+    return Answer(task, "given", case.write(tiling), case.judge(tiling).legal, case.time_us(tiling))
+
+
+def explain(task: Task, repository: Repository | None, policy: Policy) -> Explanation | Rejection:
+    subject = tiling_in_question(task, repository, policy)
+    if isinstance(subject, Rejection):
+        return subject
+    case = task.case
+    tiling = case.read(subject.tiling)
+    steps = case.heuristic().steps if subject.source == "heuristic" else ()
+    return Explanation(
+        subject, case.judge(tiling), case.breakdown(tiling), case.roofline_us(), steps
+    )

@@ -1,0 +1,1 @@
+"""The search of one problem's space."""

@@ -1,0 +1,91 @@
+"""The choices not yet tried, in order of a lower bound on their time."""
+
+import heapq
+from math import inf
+
+import numpy as np
+
+from autotune.search.landscape import Completion, Landscape
+
+PROVED_GAP = 0.005
+_FIRST_REFINEMENT = 256
+_LARGEST_REFINEMENT = 4096
+
+
+def gap_between(best_us: float, bound_us: float) -> float:
+    return max(0.0, best_us / bound_us - 1) if bound_us < inf else 0.0
+
+
+class Frontier:
+    """Every choice starts with a rough bound, and gets the tight one only if it comes up."""
+
+    def __init__(self, landscape: Landscape, baseline_us: float) -> None:
+        self.landscape = landscape
+        self.best_us = baseline_us
+        self.best: tuple[int, Completion] | None = None
+        self.trials = 0
+        self.progress: list[tuple[int, float]] = []
+        self._rough = landscape.rough_bounds()
+        hopeful = np.flatnonzero(self._rough < baseline_us)
+        self._waiting = hopeful[np.argsort(self._rough[hopeful], kind="stable")]
+        self._refinement = _FIRST_REFINEMENT
+        self._refined: list[tuple[float, int]] = []
+        self._completions: dict[int, Completion] = {}
+        self._tried: set[int] = set()
+
+    def _least_rough_bound(self) -> float:
+        return float(self._rough[self._waiting[0]]) if len(self._waiting) else inf
+
+    def _least_tight_bound(self) -> float:
+        while self._refined and self._refined[0][1] in self._tried:
+            heapq.heappop(self._refined)
+        return self._refined[0][0] if self._refined else inf
+
+    def _could_gain(self, bound_us: float) -> bool:
+        return gap_between(self.best_us, bound_us) > PROVED_GAP
+
+    def _refine(self) -> None:
+        rows, self._waiting = np.split(self._waiting, [self._refinement])
+        self._refinement = min(2 * self._refinement, _LARGEST_REFINEMENT)
+        rows = rows[self._rough[rows] < self.best_us]
+        bounds = np.maximum(self.landscape.tight_bounds(rows), self._rough[rows])
+        hopeful = bounds < self.best_us
+        self._refined += zip(bounds[hopeful].tolist(), rows[hopeful].tolist(), strict=True)
+        heapq.heapify(self._refined)
+
+    def gap(self) -> float:
+        """How much faster than the best an untried choice could still be."""
+        while (rough := self._least_rough_bound()) < self._least_tight_bound():
+            if not self._could_gain(rough):
+                return gap_between(self.best_us, rough)
+            self._refine()
+        return gap_between(self.best_us, self._least_tight_bound())
+
+    def most_promising(self) -> int:
+        """Call only while the gap is open. Completes the next few too: a batch costs no more."""
+        self.gap()
+        row = self._refined[0][1]
+        if row not in self._completions:
+            upcoming = heapq.nsmallest(max(8, self.trials), self._refined)
+            rows = [row for bound, row in upcoming if self._could_gain(bound)]
+            self._complete([row for row in rows if row not in self._completions])
+        return row
+
+    def _complete(self, rows: list[int]) -> None:
+        self._completions.update(zip(rows, self.landscape.complete(np.array(rows)), strict=True))
+
+    def attempt(self, row: int) -> float:
+        """One trial: the time of this choice's best completion."""
+        if row not in self._completions:
+            self._complete([row])
+        self._tried.add(row)
+        self.record(row, self._completions[row])
+        return self._completions[row].time_us
+
+    def record(self, row: int, completion: Completion) -> None:
+        self.trials += 1
+        wins_tie = self.best is not None and row < self.best[0]
+        if completion.time_us < self.best_us:
+            self.progress.append((self.trials, completion.time_us))
+        if completion.time_us < self.best_us or (completion.time_us == self.best_us and wins_tie):
+            self.best, self.best_us = (row, completion), completion.time_us

@@ -1,0 +1,72 @@
+"""From a case and its baseline to a result that can be stored."""
+
+from dataclasses import asdict
+from math import inf
+
+import numpy as np
+
+from autotune.baselines import Incumbent, cost_baseline
+from autotune.case import Case
+from autotune.search.frontier import Frontier
+from autotune.search.landscape import Landscape
+from autotune.search.options import SearchOptions
+from autotune.verdicts import compare
+from results_db.facts import SearchResult, digest
+from search_spaces.errors import AutotuneError
+
+_EXHAUSTIVE_BATCH = 4096
+# Columns and single tilings round differently; a gain this small is a tie.
+_TIE = 1e-12
+
+
+def search_fingerprint(case: Case, incumbent: Incumbent, options: SearchOptions) -> str:
+    return digest([case.model_fingerprint, asdict(options), incumbent.source, incumbent.record])
+
+
+def search(case: Case, incumbent: Incumbent, options: SearchOptions) -> SearchResult:
+    baseline, baseline_tiling = cost_baseline(case, incumbent)
+    landscape = Landscape(case, baseline_tiling, options.limits)
+    to_beat = inf if baseline.fault or not baseline.time_us else baseline.time_us * (1 - _TIE)
+    frontier = Frontier(landscape, to_beat)
+    gap = _explore(frontier, options)
+    winner = None
+    if frontier.best is not None:
+        tiling = landscape.tiling(*frontier.best)
+        # Once more in exact integers: a column that wrapped must never yield a winner.
+        if not (judgement := case.judge(tiling)).may_win:
+            raise AutotuneError(f"the search's winner breaks {judgement.violations}")
+        winner = compare(case, baseline, baseline_tiling, tiling)
+    elif to_beat == inf:
+        raise AutotuneError(
+            f"the baseline cannot run ({baseline.fault}); no legal tiling was found"
+        )
+    elif options.pins and not landscape.choice_count:
+        pins = " and ".join(f"{name}={value}" for name, value in options.pins.items())
+        raise AutotuneError(f"no legal tiling has {pins}")
+    return SearchResult(
+        key=case.key,
+        fingerprint=search_fingerprint(case, incumbent, options),
+        model=case.model_fingerprint,
+        options=asdict(options),
+        baseline=baseline,
+        winner=winner,
+        gap=gap,
+        trials=frontier.trials,
+        space_size=landscape.size,
+        progress=frontier.progress,
+    )
+
+
+def _explore(frontier: Frontier, options: SearchOptions) -> float:
+    """Returns the gap that is left."""
+    if options.sampler != "exhaustive":
+        from autotune.search.study import run_study  # Optuna is slow to import.
+
+        run_study(frontier, options)
+        return frontier.gap()
+    landscape = frontier.landscape
+    for start in range(0, landscape.choice_count, _EXHAUSTIVE_BATCH):
+        rows = np.arange(start, min(start + _EXHAUSTIVE_BATCH, landscape.choice_count))
+        for row, completion in zip(rows.tolist(), landscape.complete(rows), strict=True):
+            frontier.record(row, completion)
+    return 0.0

@@ -1,0 +1,89 @@
+"""Workload entries bound to the chip that they run on."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from autotune.case import Case
+from autotune.workload.entry import Entry, Rejection
+from cost.machine import Machine, machine_for
+from results_db.facts import StoredProblem
+from search_spaces.errors import AutotuneError, ProblemError
+from search_spaces.fields import Record, problem_fields
+from search_spaces.operator import load_operator
+from search_spaces.platforms import Platform, known_platforms, load_platform
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    entry: Entry
+    case: Case
+
+    def identity(self) -> Record:
+        """The fields that open every JSON line."""
+        return {
+            "name": self.entry.name,
+            "op": self.entry.op,
+            "soc": self.case.platform.name,
+            "problem": problem_fields(self.entry.problem),
+        }
+
+    def reject(self, reason: object) -> Rejection:
+        return Rejection(**self.identity(), message=f"{self.entry.origin}: {reason}")
+
+    def stored_problem(self) -> StoredProblem:
+        return StoredProblem(
+            key=self.case.key,
+            op=self.case.op,
+            platform=self.case.platform,
+            fields=problem_fields(self.case.problem),
+            name=self.entry.name,
+            guessed=self.entry.guessed,
+        )
+
+
+def bind(
+    entries: Iterable[Entry | Rejection],
+    socs: Sequence[str] = (),
+    cores: int | None = None,
+    machine_of: Callable[[Platform], Machine] = machine_for,
+) -> list[Task | Rejection]:
+    """One task per entry and SoC. A line's own `soc` and `cores` win over the arguments."""
+    platform_of = cache(load_platform)
+    for soc in socs:
+        platform_of(soc, cores)
+
+    def tasks(entry: Entry) -> Iterator[Task | Rejection]:
+        if not socs and entry.soc is None:
+            raise AutotuneError(f"{entry.origin} names no SoC: give --soc (see `autotune socs`)")
+        for soc in socs if entry.soc is None else [entry.soc]:
+            try:
+                platform = platform_of(soc, cores if entry.cores is None else entry.cores)
+                yield _task(entry, machine_of(platform))
+            except ProblemError as error:
+                yield _rejection(entry, soc, f"{entry.origin}: {error}")
+
+    return [
+        task
+        for entry in entries
+        for task in (tasks(entry) if isinstance(entry, Entry) else [entry])
+    ]
+
+
+def _task(entry: Entry, machine: Machine) -> Task | Rejection:
+    operator, platform = load_operator(entry.op), machine.platform
+    if platform.arch not in operator.archs:
+        example = next(soc for soc in known_platforms().values() if soc.arch in operator.archs)
+        reason = f"{entry.op} is not tuned on {platform.name}; it is on parts like {example.name}"
+        return _rejection(entry, platform.name, reason, skipped=True)
+    case = Case(entry.op, operator.normalise(entry.problem, platform), machine)
+    if entry.tiling is not None:
+        case.read(entry.tiling)
+    return Task(entry, case)
+
+
+def _rejection(entry: Entry, soc: str, message: str, skipped: bool = False) -> Rejection:
+    problem = problem_fields(entry.problem)
+    return Rejection(
+        name=entry.name, op=entry.op, soc=soc, problem=problem, message=message, skipped=skipped
+    )

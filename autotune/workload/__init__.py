@@ -1,0 +1,63 @@
+"""Inputs: files, standard input, bundled examples and problems typed inline."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from autotune.workload.entry import Entry, Rejection, read_entry
+from search_spaces.errors import AutotuneError, suggest
+
+_INLINE = re.compile(r"(\w+):(.*=.*)", re.DOTALL)
+_EXAMPLES = Path(str(files("autotune") / "examples"))
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in _EXAMPLES.glob("*.jsonl"))
+
+
+def read_inputs(inputs: Iterable[str]) -> list[Entry | Rejection]:
+    return [entry for source in inputs for entry in _read_input(source)]
+
+
+def _read_input(source: str) -> list[Entry | Rejection]:
+    if inline := _INLINE.fullmatch(source):
+        return [_read_inline(inline[1], inline[2], source)]
+    path = Path(source)
+    if source in example_names() and not path.is_file():
+        path = _EXAMPLES / f"{source}.jsonl"
+    try:
+        with sys.stdin.buffer if source == "-" else path.open("rb") as stream:
+            lines = io.TextIOWrapper(stream, encoding="utf-8-sig")
+            entries = list(_read_json_lines(lines, "stdin" if source == "-" else source))
+    except FileNotFoundError:
+        hint = suggest(source, example_names())
+        raise AutotuneError(f"{source} is no file and no bundled example; {hint}") from None
+    except (OSError, UnicodeDecodeError) as error:
+        raise AutotuneError(f"cannot read {source}: {error}") from None
+    if not entries:
+        raise AutotuneError(f"{source} holds no problems")
+    return entries
+
+
+def _read_json_lines(lines: Iterable[str], source: str) -> Iterator[Entry | Rejection]:
+    for number, text in enumerate(lines, start=1):
+        if not text.strip():
+            continue
+        origin, name = f"{source}, line {number}", f"{Path(source).stem}:{number}"
+        try:
+            yield read_entry(json.loads(text), origin, name)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            yield Rejection(name=name, message=f"{origin}: not valid JSON: {cause}")
+
+
+def _read_inline(op: str, text: str, source: str) -> Entry | Rejection:
+    # A comma separates fields only before a name, so that `shape=2,3,4` stays one value.
+    pairs = [part.partition("=") for part in re.split(r",(?=\s*[A-Za-z_]\w*\s*=)", text)]
+    return read_entry(
+        {"op": op} | {name.strip(): value for name, _, value in pairs}, source, source
+    )

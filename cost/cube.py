@@ -1,0 +1,47 @@
+"""The cube core's inner loop: loads from L1 into L0, and the products that they feed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cost.machine import Machine
+from cost.work import ComputeTime
+from search_spaces.arithmetic import Column
+from search_spaces.dtypes import DTYPE_BYTES
+
+
+def precision_of(dtype: str, hf32: bool) -> str:
+    return "hf32" if hf32 and dtype == "float32" else dtype
+
+
+def macs_per_cycle(machine: Machine, precision: str) -> Column:
+    if precision in ("float32", "hf32"):
+        return machine.rates[f"{precision}_macs_per_cycle"]
+    return machine.rates["cube_macs_per_cycle"] * 2 / DTYPE_BYTES[precision]
+
+
+class CubeSteps(NamedTuple):
+    precision: str
+    macs: Column  # Padding included.
+    products: Column
+    l0a_bytes: Column
+    l0b_bytes: Column
+    l0_loads: Column
+    overlapped_share: Column  # Of the steps: those whose loads run beside the previous product.
+    unfolding_loads: Column = 0  # Those of the loads that expand convolution windows.
+
+    def time(self, machine: Machine) -> ComputeTime:
+        rates = machine.rates
+        loading = machine.microseconds(
+            self.l0a_bytes / rates["l0a_bytes_per_cycle"]
+            + self.l0b_bytes / rates["l0b_bytes_per_cycle"]
+            + self.l0_loads * rates["l0_load_cycles"]
+            + self.unfolding_loads * rates["unfold_cycles"]
+        )
+        multiplying = machine.microseconds(
+            self.macs / macs_per_cycle(machine, self.precision)
+            + self.products * rates["cube_issue_cycles"]
+        )
+        hidden = self.overlapped_share * (1 - rates["overlap_loss"])
+        elapsed = loading + multiplying - hidden * np.minimum(loading, multiplying)
+        return ComputeTime(elapsed, {"mte1": loading, "cube": multiplying})

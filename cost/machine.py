@@ -1,0 +1,57 @@
+"""A chip together with its rates."""
+
+import hashlib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from search_spaces.arithmetic import Column
+from search_spaces.platforms import Platform
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: Platform
+    rates: Mapping[str, Column]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a time depends on and that the repository's key leaves out."""
+        chip = self.platform
+        speeds = chip.arch, chip.vector_cores, chip.clock_mhz, chip.l2_bytes, chip.gm_gb_per_s
+        figures = np.array([*speeds, *(self.rates[name] for name in sorted(self.rates))], "<f8")
+        return hashlib.blake2b(figures.tobytes(), digest_size=6).hexdigest()
+
+    def microseconds(self, cycles: Column) -> Column:
+        return cycles / self.platform.clock_mhz
+
+    def with_each_rate_moved(self, share: float) -> "Machine":
+        """Many machines at once: in each column one rate is lower or higher by this share."""
+        moves = np.eye(len(self.rates))
+        factors = 1 + share * np.hstack([-moves, moves])
+        moved = zip(self.rates.items(), factors, strict=True)
+        return replace(self, rates={name: rate * factor for (name, rate), factor in moved})
+
+
+@cache
+def rate_table() -> dict[str, dict[str, Any]]:
+    """Each rate's source and its values by architecture."""
+    table: dict[str, dict[str, Any]] = {}
+    for path in sorted((files("cost") / "rates").iterdir(), key=lambda path: path.name):
+        table |= tomllib.loads(path.read_text("utf-8"))
+    return table
+
+
+@cache
+def bundled_rates(arch: int) -> dict[str, float]:
+    return {name: float(row.get(str(arch), row["default"])) for name, row in rate_table().items()}
+
+
+@cache
+def machine_for(platform: Platform) -> Machine:
+    return Machine(platform, bundled_rates(platform.arch))

@@ -1,0 +1,87 @@
+"""What an operator's model says of a tiling: work per pipe on the busiest core.
+
+Work holds counts only. Rates enter in the pipeline model, so that a refit changes no operator.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cost.machine import Machine
+from search_spaces.arithmetic import Column
+
+
+class Overlap(IntEnum):
+    NONE = 0  # One buffer: the transfer and its consumer take turns.
+    PIECEWISE = 1  # One accumulator, handed over piece by piece.
+    FULL = 2  # Two buffers.
+
+
+class Link(NamedTuple):
+    """A way into or out of a core, with the names of its rates."""
+
+    pipe: str
+    bytes_per_cycle: str
+    transfer_cycles: str
+    row_cycles: str
+
+
+GM_TO_L1 = Link("mte2", "load_bytes_per_cycle", "transfer_cycles", "row_cycles")
+L0C_TO_GM = Link("fixpipe", "store_bytes_per_cycle", "transfer_cycles", "row_cycles")
+
+
+class Traffic(NamedTuple):
+    """All that the busiest core moves of one tensor."""
+
+    tensor: str
+    link: Link
+    bytes: Column
+    transfers: Column
+    rows: Column  # Contiguous runs in memory.
+    overlap: Column
+    extra: tuple[tuple[str, Column], ...] = ()  # (rate in cycles per unit, units)
+    wakes_vector_cores: Column = False
+
+
+class ComputeTime(NamedTuple):
+    elapsed_us: Column
+    pipes_us: dict[str, Column]
+
+
+class Compute(Protocol):
+    """What happens between the loads and the store."""
+
+    def time(self, machine: Machine) -> ComputeTime: ...
+
+
+class Work(NamedTuple):
+    cores: Column  # Those that have something to do.
+    loads: tuple[Traffic, ...]
+    compute: Compute
+    store: Traffic
+    gm_bytes: Column  # Of the whole chip: what L2 cannot serve or absorb.
+    serial: tuple[Compute, ...] = ()  # Stages before or after the rest, which nothing overlaps.
+
+
+class Essentials(NamedTuple):
+    """What no tiling can avoid; the roofline follows from it."""
+
+    gm_bytes: float
+    macs: float = 0.0
+    precision: str = "float16"
+
+
+def pieces(length: Column, piece: Column) -> Column:
+    """A ceiling division in floats: int64 products would wrap silently."""
+    return np.ceil(length / piece)
+
+
+def overlap_of(buffers: Column) -> Column:
+    return np.where(buffers == 2, Overlap.FULL, Overlap.NONE)
+
+
+def unavoidable_gm_bytes(l2_bytes: int, read_bytes: Column, written_bytes: Column) -> Column:
+    """Inputs start in GM. A kernel ends with as much of its output in L2 as fits there."""
+    spilled = np.clip(read_bytes + written_bytes - l2_bytes, 0, written_bytes)
+    return read_bytes + spilled

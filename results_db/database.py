@@ -1,0 +1,141 @@
+"""Connections, transactions and schema versions, on SQLite and PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from results_db.schema import REVISION, VERSION_TABLE
+from search_spaces.errors import AutotuneError
+
+_LOCK_WAIT_SECONDS = 30
+_SCHEMA_LOCK = 0x6175746F  # Any number that all of our processes agree on.
+_SQLITE_CAUSES = {
+    "SQLITE_FULL": "the disk is full",
+    "SQLITE_READONLY": "the file or its folder is read-only",
+    "SQLITE_CANTOPEN": "it cannot be opened; does its folder exist, and may you write there?",
+    "SQLITE_NOTADB": "the file is not a database",
+    "SQLITE_CORRUPT": "the file is damaged",
+    "SQLITE_BUSY": f"another process has held its lock for {_LOCK_WAIT_SECONDS} s",
+}
+
+
+class RepositoryError(AutotuneError):
+    """The database cannot be used. What it already holds is untouched."""
+
+
+class Database:
+    """Opened without `create`, it makes no file and no table, and a missing one reads as empty."""
+
+    def __init__(self, location: str | Path, *, create: bool) -> None:
+        url = _parse(str(location))
+        is_sqlite = url.get_backend_name() == "sqlite"
+        self.name = str(url.database) if is_sqlite else url.render_as_string()
+        self.engine = _sqlite_engine(Path(self.name), create) if is_sqlite else _server_engine(url)
+        self.exists = False
+        if create or not is_sqlite or Path(self.name).exists():
+            self._check_schema(create)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._plain_errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._plain_errors(), self.engine.execution_options(writes=True).begin() as connection:
+            yield connection
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+            cause = _SQLITE_CAUSES.get(code) or str(error.orig).strip().splitlines()[0]
+            raise RepositoryError(f"cannot use the database {self.name}: {cause}") from None
+
+    def _check_schema(self, create: bool) -> None:
+        with self.reading() as connection:
+            revision = self._revision(connection)
+        if revision != REVISION and create:
+            with self.writing() as connection:
+                _migrate(connection)
+        self.exists = create or revision == REVISION
+
+    def _revision(self, connection: Connection) -> str | None:
+        tables = inspect(connection).get_table_names()
+        if VERSION_TABLE not in tables:
+            if tables and connection.dialect.name == "sqlite":
+                raise RepositoryError(
+                    f"{self.name} is another program's database; choose a new --db"
+                )
+            return None
+        revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if revision is not None and revision != REVISION:
+            raise RepositoryError(
+                f"the database {self.name} has schema {revision}, newer than this program's "
+                f"{REVISION}; upgrade ascend-autotune"
+            )
+        return revision
+
+
+def _parse(location: str) -> URL:
+    if "://" not in location:
+        return URL.create("sqlite", database=location)
+    try:
+        url = make_url(location)
+    except (ArgumentError, ValueError):
+        raise RepositoryError("--db is not a valid URL") from None
+    if url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
+        raise RepositoryError(f"--db takes a file or a PostgreSQL database, got {url}")
+    return url
+
+
+def _sqlite_engine(path: Path, create: bool) -> Engine:
+    # `rw` never creates a file, still reads an unwritable one, and recovers after a killed writer.
+    options = {"mode": "rwc" if create else "rw", "uri": "true"}
+    url = URL.create("sqlite", database=path.absolute().as_uri(), query=options)
+    engine = create_engine(
+        url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+    )
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A writer that took its lock only on the first write could fail without waiting.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _server_engine(url: URL) -> Engine:
+    try:
+        return create_engine(url)
+    except ImportError:
+        raise RepositoryError("PostgreSQL needs the extra: ascend-autotune[postgres]") from None
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    if connection.dialect.name == "postgresql":
+        connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "results_db:migrations")
+    command.upgrade(config, "head")
+
+
+def upsert_into(connection: Connection, table: Any) -> Any:
+    """An INSERT that takes an ON CONFLICT clause."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects.sqlite import insert
+
+        return insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

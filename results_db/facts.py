@@ -1,0 +1,73 @@
+"""The facts that the repository stores. Verdicts are not among them: they are derived."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from search_spaces.fields import Record, problem_fields
+from search_spaces.platforms import Platform
+
+BaselineSource = Literal["given", "imported", "heuristic"]
+
+
+def digest(value: object) -> str:
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def problem_key(op: str, platform: Platform, normalised_problem: Any) -> str:
+    """Stored keys must stay valid, so a field at its default is left out: new ones can be added."""
+    chip = (
+        *(platform.name, platform.cube_cores, platform.l1_bytes),
+        *(platform.l0a_bytes, platform.l0b_bytes, platform.l0c_bytes),
+        *(platform.ub_bytes, platform.bias_table_bytes),
+    )
+    return digest([op, chip, problem_fields(normalised_problem, defaults=False)])
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredProblem:
+    key: str
+    op: str
+    platform: Platform
+    fields: Record  # Normalised.
+    name: str
+    guessed: tuple[str, ...] = ()  # Fields that no input has confirmed.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Baseline:
+    source: BaselineSource
+    tiling: Record | None  # None where CANN fails on the problem.
+    time_us: float | None
+    approximate: bool = False
+    fault: str | None = None  # Why CANN's choice cannot run.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """A legal tiling against a baseline, under one model."""
+
+    tiling: Record
+    time_us: float
+    least_speedup: float | None  # With each rate moved either way; None without a baseline time.
+    blind_spot: str | None = None  # What the model misses about the baseline.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SearchResult:
+    key: str
+    fingerprint: str  # Of the model, the options and the baseline.
+    model: str  # Of the rules, heuristic, cost model and rates. Times compare only within one.
+    options: Record
+    baseline: Baseline
+    winner: Comparison | None  # None if nothing beat the baseline.
+    gap: float
+    trials: int
+    space_size: int
+    progress: list[tuple[int, float]] = field(default_factory=list)  # (trial, best time so far)
+
+    @property
+    def best_us(self) -> float:
+        return self.winner.time_us if self.winner else self.baseline.time_us or 0.0

@@ -1,0 +1,62 @@
+"""Today's tables. Every change needs a migration in migrations/versions."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+VERSION_TABLE = "autotune_version"  # Optuna claims alembic's default name.
+
+metadata = MetaData()
+
+problems = Table(
+    "problems",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("op", Text, nullable=False),
+    Column("soc", Text, nullable=False),
+    Column("cores", Integer, nullable=False),
+    Column("platform", JSON, nullable=False),
+    Column("fields", JSON, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("guessed", Text, nullable=False),
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("key", Text, ForeignKey("problems.key"), primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("baseline", JSON, nullable=False),
+    Column("winner", JSON(none_as_null=True)),
+    Column("best_us", Double, nullable=False),
+    Column("gap", Double, nullable=False),
+    Column("trials", BigInteger, nullable=False),
+    Column("space_size", BigInteger, nullable=False),
+    Column("progress", JSON, nullable=False),
+)
+
+# One CANN key can cover several problems, so imported entries are filed under CANN's key.
+bank_entries = Table(
+    "bank_entries",
+    metadata,
+    Column("soc", Text, primary_key=True),
+    Column("cores", Integer, primary_key=True),
+    Column("bank_op", Text, primary_key=True),
+    Column("bank_key", Text, primary_key=True),
+    Column("line", Text, primary_key=True),  # Verbatim.
+    Column("origin", Text, nullable=False),
+)
+
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("key", Text, ForeignKey("problems.key"), primary_key=True),
+    Column("digest", Text, primary_key=True),  # Of the content, so that a merge repeats none.
+    Column("tiling", JSON, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("samples_us", JSON, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("taken_at", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)

@@ -1,0 +1,1 @@
+"""What can be chosen: platforms, and each operator's problem, tiling, rules and heuristic."""

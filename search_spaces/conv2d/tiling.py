@@ -1,0 +1,115 @@
+"""A Conv2D tiling, and the extents that follow from it."""
+
+from typing import NamedTuple
+
+from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, round_up
+from search_spaces.conv2d.geometry import Geometry, geometry
+from search_spaces.conv2d.problem import Conv2dProblem
+from search_spaces.platforms import Platform
+from search_spaces.shares import grid_shares
+
+HOLD_WEIGHTS, HOLD_INPUT = 0, 1
+
+
+class Conv2dTiling(NamedTuple):
+    """A is the input and B the weights. In M mode the `ho` fields count flattened output pixels
+    and the `wo` extents are 0. Depths count elements of the reduction, taps included."""
+
+    m_mode: bool
+    batch_dim: Column = 1
+    ho_dim: Column = 1
+    wo_dim: Column = 1
+    n_dim: Column = 1
+    group_dim: Column = 1
+    core_cin: Column = 0
+    core_n: Column = 0
+    core_ho: Column = 0
+    core_wo: Column = 0
+    l1_ho: Column = 0
+    l1_wo: Column = 0
+    l1_depth_a: Column = 0
+    l1_depth_b: Column = 0
+    l1_n: Column = 0
+    l1_kh: int = 0  # The slice of the kernel in L1; DMA only.
+    l1_kw: int = 0
+    l0_ho: Column = 0
+    l0_wo: Column = 0
+    l0_depth: Column = 0
+    l0_n: Column = 0
+    l0a_buffers: Column = 2
+    l0b_buffers: Column = 2
+    l0c_buffers: Column = 1
+    l1a_buffers: Column = 2
+    l1b_buffers: Column = 2
+    order: Column = HOLD_WEIGHTS
+    bias_resident: Column = False
+    scale_resident: Column = False
+    inner_batch: Column = 1
+    merged_groups: int = 0
+    c04: bool = False
+    rearrange_weights: Column = False
+    misstated: tuple[tuple[str, int], ...] = ()  # Record fields that contradict the problem.
+
+    @property
+    def tile_pixels(self) -> Column:
+        return self.l0_ho if self.m_mode else round_up(self.l0_ho * self.l0_wo, CUBE_EDGE)
+
+    @property
+    def launched_cores(self) -> Column:
+        return self.batch_dim * self.group_dim * self.ho_dim * self.wo_dim * self.n_dim
+
+
+def geometry_of(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> Geometry:
+    return geometry(problem, platform, tiling.c04, tiling.merged_groups)
+
+
+def unsplit(conv: Geometry, *, m_mode: bool) -> Conv2dTiling:
+    """A tiling that has only its mode and packing decided."""
+    merged_groups = conv.merged_groups if conv.packed else 0
+    return Conv2dTiling(m_mode, c04=conv.c04, merged_groups=merged_groups)
+
+
+def core_images(conv: Geometry, tiling: Conv2dTiling) -> Column:
+    return ceil_div(conv.problem.batch, tiling.batch_dim)
+
+
+def core_channels(conv: Geometry, tiling: Conv2dTiling) -> Column:
+    """From the split, as the host takes it; a record's own extent may be left unaligned."""
+    return ceil_div(conv.channel_tiles, tiling.n_dim) * CUBE_EDGE
+
+
+def with_core_extents(conv: Geometry, tiling: Conv2dTiling) -> Conv2dTiling:
+    """Fill in the per-core extents that the core split implies."""
+    rows = round_up(conv.pixels, CUBE_EDGE) if tiling.m_mode else conv.out_h
+    return tiling._replace(
+        core_cin=conv.cin,
+        core_n=core_channels(conv, tiling),
+        core_ho=ceil_div(rows, tiling.ho_dim),
+        core_wo=0 if tiling.m_mode else ceil_div(conv.out_w, tiling.wo_dim),
+    )
+
+
+def slab_depth(conv: Geometry, tiling: Conv2dTiling) -> int:
+    """The smallest L1 depth; DMA may slice the kernel and so make it smaller."""
+    return conv.channel_block * tiling.l1_kh * tiling.l1_kw if conv.dma else conv.slab_depth
+
+
+def split_axes(conv: Geometry, tiling: Conv2dTiling) -> list[tuple[int, Column]]:
+    """The length and one core's piece of each axis that the cores share out."""
+    core = with_core_extents(conv, tiling)
+    pixel_axes = (
+        [(conv.pixels, core.core_ho)]
+        if tiling.m_mode
+        else [(conv.out_h, core.core_ho), (conv.out_w, core.core_wo)]
+    )
+    return [
+        (conv.problem.batch, core_images(conv, tiling)),
+        (conv.groups, ceil_div(conv.groups, tiling.group_dim)),
+        (conv.cout, core.core_n),
+        *pixel_axes,
+    ]
+
+
+def core_shares(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> list[float]:
+    axes = split_axes(geometry_of(problem, platform, tiling), tiling)
+    return grid_shares(axes, platform.cube_cores)

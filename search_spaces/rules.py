@@ -1,0 +1,103 @@
+"""Named legality rules, written once for a single tiling and for NumPy columns."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
+
+import numpy as np
+
+from search_spaces.arithmetic import Column
+
+
+class Severity(Enum):
+    FAULT = auto()  # The kernel overflows a buffer or cannot run: such a baseline needs a repair.
+    ILLEGAL = auto()  # Not safe to store or export, although CANN's own choice may run well so.
+    POLICY = auto()  # Asked of our winners only.
+
+
+class Occupancy(NamedTuple):
+    buffer: str
+    needed_bytes: Column
+    capacity_bytes: int
+
+
+class Rule(NamedTuple):
+    """Several rules may share a name; each is then one clause of it."""
+
+    name: str
+    holds: Column
+    reason: Callable[[], str]  # Lazy, so that masking a million rows formats nothing.
+    severity: Severity = Severity.ILLEGAL
+    occupancy: Occupancy | None = None
+
+
+def buffer_rule(
+    name: str, buffer: str, needed: Column, capacity: int, severity: Severity = Severity.FAULT
+) -> Rule:
+    return Rule(
+        name,
+        needed <= capacity,
+        lambda: f"needs {needed} bytes of {buffer}, which has {capacity}",
+        severity,
+        Occupancy(buffer, needed, capacity),
+    )
+
+
+def range_rule(name: str, what: str, value: Column, least: Column, most: Column) -> Rule:
+    def reason() -> str:
+        allowed = least if least == most else f"from {least} to {most}"
+        return f"{what} is {value}, and must be {allowed}"
+
+    return Rule(name, (least <= value) & (value <= most), reason)
+
+
+def multiple_rule(name: str, field: str, value: Column, unit: Column) -> Rule:
+    holds = (value > 0) & (value % unit == 0)
+    return Rule(name, holds, lambda: f"{field}={value} is not a positive multiple of {unit}")
+
+
+def all_hold(conditions: Iterable[Column]) -> Column:
+    # Smallest first: most conditions span few axes of a sweep, and joining those is cheap.
+    return reduce(and_, sorted(conditions, key=np.size), True)
+
+
+class Judgement(NamedTuple):
+    """What the rules say of one tiling."""
+
+    violations: dict[str, str]
+    advisories: dict[str, str]  # Broken rules that bind winners only.
+    faulty: bool
+    occupancy: list[Occupancy]
+
+    @property
+    def legal(self) -> bool:
+        return not self.violations
+
+    @property
+    def may_win(self) -> bool:
+        return not self.violations and not self.advisories
+
+
+def judge(rules: Iterable[Rule]) -> Judgement:
+    broken: list[tuple[Rule, str]] = []
+    occupancy: dict[str, Occupancy] = {}
+    try:
+        for rule in rules:
+            if rule.occupancy:
+                occupancy.setdefault(rule.occupancy.buffer, rule.occupancy)
+            if not rule.holds:
+                broken.append((rule, rule.reason()))
+    except ZeroDivisionError:
+        # Operators check for zero sizes first; the later rules mean nothing without them.
+        if not broken:
+            raise
+    violations: dict[str, str] = {}
+    advisories: dict[str, str] = {}
+    for rule, reason in broken:
+        reasons = advisories if rule.severity is Severity.POLICY else violations
+        earlier = reasons.get(rule.name, reason)
+        reasons[rule.name] = earlier if reason in earlier else f"{earlier}; {reason}"
+    faulty = any(rule.severity is Severity.FAULT for rule, _ in broken)
+    return Judgement(violations, advisories, faulty, list(occupancy.values()))

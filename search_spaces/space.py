@@ -1,0 +1,111 @@
+"""The shape of a search space: families of outer choices, each completed by an inner sweep.
+
+A tiling is a NamedTuple. Holding arrays, it stands for many tilings; a field that is the same
+for all of them stays a plain value, so code may branch on it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from search_spaces.arithmetic import Column, ceil_div, round_up
+
+T = TypeVar("T", bound=tuple[Any, ...])
+
+# The axes of a sweep. Each operand's plan has its own, which lets the bound treat them apart.
+# The outer choices come last, so their flat columns broadcast as they are.
+PLAN_A, PLAN_B, SHARED_1, SHARED_2 = range(4)
+SWEEP_RANK = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What the user asks of the space."""
+
+    pins: Mapping[str, int | str] = field(default_factory=dict)
+    nondeterministic: bool = False  # Admit kernels whose results vary from run to run.
+
+    def candidates(self, name: str, usual: Iterable[int]) -> list[int]:
+        """A pinned value stands in for the usual ones, even if pruning would have dropped it."""
+        pinned = self.pins.get(name)
+        return [pinned] if isinstance(pinned, int) else list(usual)
+
+
+class Sweep(NamedTuple):
+    """Every completion of some outer choices, as columns that broadcast to `SWEEP_RANK` axes."""
+
+    tilings: Any
+    # Masks of the cells that belong to the space. One that spans a single plan axis, such as
+    # "this plan alone fits L1", also tightens the bound. The rules are applied on top.
+    viable: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Family(Generic[T]):
+    """One template or mode."""
+
+    name: str
+    choices: T  # Flat columns; what the sweep decides holds its most hopeful value.
+    axes: tuple[str, ...]  # The decisions that a choice fixes, by CANN's names, coarsest first.
+    sweep: Callable[[T], Sweep] = Sweep
+
+
+def along(axis: int, values: Sequence[int] | NDArray[Any]) -> NDArray[Any]:
+    return np.reshape(values, [-1 if index == axis else 1 for index in range(SWEEP_RANK)])
+
+
+def least_along(axis: int, values: Column) -> Column:
+    return values.min(axis, keepdims=True) if np.ndim(values) == SWEEP_RANK else values
+
+
+def map_columns(tilings: T, change: Callable[[NDArray[Any]], Column]) -> T:
+    return type(tilings)(*(change(v) if isinstance(v, np.ndarray) else v for v in tilings))
+
+
+def take(tilings: T, rows: NDArray[Any] | slice) -> T:
+    return map_columns(tilings, lambda column: column[rows])
+
+
+def shape_of(*columns: Column) -> tuple[int, ...]:
+    return np.broadcast_shapes(*{c.shape for c in columns if isinstance(c, np.ndarray)})
+
+
+def row_count(tilings: tuple[Any, ...]) -> int:
+    return (shape_of(*tilings) or (1,))[-1]
+
+
+def pick(tilings: T, cell: tuple[int, ...]) -> T:
+    """One cell of a sweep, as a tiling of plain values."""
+
+    def value(column: NDArray[Any]) -> Column:
+        own_axes = zip(cell[len(cell) - column.ndim :], column.shape, strict=True)
+        return column[tuple(index if length > 1 else 0 for index, length in own_axes)].item()
+
+    return map_columns(tilings, value)
+
+
+def branch(
+    tilings: T, name: str, values: Iterable[int], keep: Callable[[T], Column] = lambda _: True
+) -> T:
+    """Pair every row with every value of one field, and keep the pairs that pass."""
+    options = np.fromiter(values, np.int64)
+    upright: Any = map_columns(tilings, lambda column: column[:, None])
+    kept = keep(upright._replace(**{name: options[None, :]}))
+    rows, columns = np.nonzero(np.broadcast_to(kept, (row_count(tilings), len(options))))
+    repeated: Any = take(tilings, rows)
+    branched: T = repeated._replace(**{name: options[columns]})
+    return branched
+
+
+def distinct_splits(units: int, cores: int) -> list[int]:
+    """The fewest cores for each distinct share of the units; they need not divide the count."""
+    return sorted({ceil_div(units, ceil_div(units, dim)) for dim in range(1, cores + 1)})
+
+
+def is_snug(tile: Column, extent: Column, unit: int = 1) -> Column:
+    """Whether a tile is the smallest aligned one for its tile count, or a power of two."""
+    smallest = round_up(ceil_div(extent, ceil_div(extent, tile)), unit)
+    return (tile == smallest) | ((tile & (tile - 1) == 0) & (tile <= extent))

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import pytest
+
+from cost import pipeline
+from cost.cube import CubeSteps
+from cost.machine import Machine, machine_for
+from cost.work import GM_TO_L1, L0C_TO_GM, Overlap, Traffic, Work
+from search_spaces.platforms import load_platform
+from tests.support import SOC_950
+
+REAL = machine_for(load_platform(SOC_950))
+# One byte or one cube block a cycle, a thousand cycles a microsecond, and no fixed costs.
+ROUND = Machine(
+    replace(REAL.platform, clock_mhz=1000),
+    dict.fromkeys(REAL.rates, 0.0)
+    | {name: 1.0 for name in REAL.rates if "bytes_per" in name or name == "gm_efficiency"}
+    | {"cube_macs_per_cycle": 4096.0},
+)
+
+
+def work(load_overlap, store_overlap=Overlap.FULL, gm_bytes=0):
+    """Four loads of 1 us, 10 us of products, and two stores of 1 us."""
+    return Work(
+        cores=1,
+        loads=(Traffic("input", GM_TO_L1, 4000, 4, 4, load_overlap),),
+        compute=CubeSteps("float16", 4096 * 10_000, 1, 0, 0, 0, 1.0),
+        store=Traffic("output", L0C_TO_GM, 2000, 2, 2, store_overlap),
+        gm_bytes=gm_bytes,
+    )
+
+
+CASES = {
+    "doubled_buffers_show_fill_and_drain": (work(Overlap.FULL), 12),
+    "a_single_load_buffer_adds_every_load": (work(Overlap.NONE), 15),
+    "single_buffers_add_everything": (work(Overlap.NONE, Overlap.NONE), 16),
+    "gm_is_a_floor": (work(Overlap.FULL, gm_bytes=32e6), 20),
+}
+
+
+@pytest.mark.parametrize(("given", "expected_us"), CASES.values(), ids=CASES)
+def test_time_worked_by_hand(given, expected_us):
+    assert pipeline.time_us(ROUND, given) == pytest.approx(expected_us)
+
+
+def test_the_busiest_pipe_is_the_bottleneck():
+    breakdown = pipeline.breakdown(ROUND, work(Overlap.FULL))
+    assert breakdown.bottleneck == "cube"
+    assert breakdown.pipes_us["mte2"] == pytest.approx(4)
+
+
+def test_moving_every_rate_at_once_equals_moving_each_alone():
+    given = work(Overlap.FULL, Overlap.PIECEWISE)
+    together = pipeline.time_us(REAL.with_each_rate_moved(0.3), given)
+    alone = [
+        pipeline.time_us(replace(REAL, rates={**REAL.rates, name: rate * factor}), given)
+        for factor in (0.7, 1.3)
+        for name, rate in REAL.rates.items()
+    ]
+    assert together.tolist() == pytest.approx(alone)
