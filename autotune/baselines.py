@@ -49,5 +49,12 @@ def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
         time_us=time_us,
         approximate=approximate,
         fault=reasons if cannot_run else None,
+        alternatives_us=_alternatives_us(case),
     )
     return baseline, tiling
+
+
+def _alternatives_us(case: Case) -> dict[str, float]:
+    alternatives = case.operator.alternatives(case.problem, case.platform)
+    times = {name: case.time_us(tiling) for name, tiling in alternatives.items()}
+    return {name: time_us for name, time_us in times.items() if time_us is not None}

@@ -20,6 +20,11 @@ class Outcome:
         return speedup_of(self.result.baseline, self.result.winner)
 
     @property
+    def alternative_speedups(self) -> dict[str, float]:
+        alternatives = self.result.baseline.alternatives_us
+        return {name: time_us / self.result.best_us for name, time_us in alternatives.items()}
+
+    @property
     def best_tiling(self) -> Record:
         best = self.result.winner or self.result.baseline
         assert best.tiling is not None  # A search with neither is an error, and is never stored.
@@ -42,6 +47,7 @@ class Outcome:
             },
             "best": {"tiling": self.best_tiling, "time_us": result.best_us},
             "speedup": self.speedup,
+            "speedup_over": self.alternative_speedups,
             "verdict": self.verdict,
             "gap": result.gap,
             "trials": result.trials,

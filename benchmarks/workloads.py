@@ -8,6 +8,9 @@ WORKLOADS = [
     ("yolov8s", "Ascend950PR_9589", None),
     ("ocr_crnn_wide", "Ascend950PR_9589", None),
     ("superres_1080p", "Ascend950PR_9589", None),
+    ("llm", "Ascend910B2", 10),
+    ("llm_builtin", "Ascend910B2", 10),
+    ("backprop", "Ascend950PR_9589", 15),
 ]
 
 

@@ -43,6 +43,7 @@ class Baseline:
     time_us: float | None
     approximate: bool = False
     fault: str | None = None  # Why CANN's choice cannot run.
+    alternatives_us: dict[str, float] = field(default_factory=dict)  # CANN's other offers.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

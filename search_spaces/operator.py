@@ -47,6 +47,9 @@ class Operator(Generic[P, T]):
     decisions: Callable[[P, Platform, T], Record]
     # Each core's fraction of the work, idle cores included.
     core_shares: Callable[[P, Platform, T], Sequence[float]]
+    # Tilings that a user could get from CANN without tuning, such as through one more setter.
+    # A gain is shown against each, beside the baseline.
+    alternatives: Callable[[P, Platform], Mapping[str, T]] = lambda *_: {}
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     caution: str = ""  # What anyone who tunes this operator should be told once.
 

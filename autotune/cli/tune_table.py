@@ -23,6 +23,8 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
         terminal.print()
     if any(outcome.result.baseline.approximate for outcome in outcomes):
         terminal.print("~ marks an approximate baseline.")
+    for name in sorted({name for outcome in outcomes for name in outcome.alternative_speedups}):
+        terminal.print(f"After the slash: the speed-up over CANN's {name} tiling.")
     gap = max(outcome.result.gap for outcome in outcomes)
     cached = sum(outcome.cached for outcome in outcomes)
     terminal.print(
@@ -50,13 +52,14 @@ def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
 def _cells(outcome: Outcome) -> list[str]:
     case, entry, baseline = outcome.task.case, outcome.task.entry, outcome.result.baseline
     breakdown = case.breakdown(case.read(outcome.best_tiling))
+    speedups = (outcome.speedup, *outcome.alternative_speedups.values())
     mark = "~" if baseline.approximate else ""
     return [
         printable(entry.name),
         str(entry.count),
         "-" if baseline.time_us is None else f"{mark}{baseline.time_us:.1f}",
         f"{outcome.result.best_us:.1f}",
-        "-" if outcome.speedup is None else f"{outcome.speedup:.2f}",
+        "/".join("-" if speedup is None else f"{speedup:.2f}" for speedup in speedups),
         outcome.verdict,
         str(breakdown.cores) if breakdown else "-",
         breakdown.bottleneck if breakdown else "-",
