@@ -15,6 +15,7 @@ ARCH_310P = 2002
 ARCH_910B = 2201  # Also the 910_93 series.
 ARCH_950 = 3510
 ARCH_MC62 = 5102
+ARCHS_BUILT_IN = (3003, 3113)  # Known only as defaults of the Matmul API's tiler.
 MAX_CORES = 255  # Bank records hold a core split in eight bits.
 KIB = 1024
 
