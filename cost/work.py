@@ -29,6 +29,9 @@ class Link(NamedTuple):
 
 GM_TO_L1 = Link("mte2", "load_bytes_per_cycle", "transfer_cycles", "row_cycles")
 L0C_TO_GM = Link("fixpipe", "store_bytes_per_cycle", "transfer_cycles", "row_cycles")
+# A matrix moves in whole lines, so its `rows` count the unused shares of lines at the rows' ends.
+MATRIX_TO_L1 = GM_TO_L1._replace(row_cycles="unused_line_cycles")
+MATRIX_TO_GM = L0C_TO_GM._replace(row_cycles="unused_line_cycles")
 
 
 class Traffic(NamedTuple):

@@ -21,8 +21,7 @@ def shared_l1_bytes(product: Geometry, tiling: CubeTiling) -> Column:
 
 
 def shared_l0c_bytes(tiling: CubeTiling) -> Column:
-    """Both accumulators, where there are two."""
-    return ACCUMULATOR_BYTES * tiling.l0c_buffers * tiling.base_m * tiling.base_n
+    return ACCUMULATOR_BYTES * tiling.base_m * tiling.base_n
 
 
 def staged_tile_bytes(side: Side, base_k: Column) -> Column:

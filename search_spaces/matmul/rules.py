@@ -63,7 +63,7 @@ def kernel_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
     row_bytes = copies * product.element_bytes * tiling.base_k
     yield _fits("R4", "baseM by baseK", "L0A", row_bytes * tiling.base_m, platform.l0a_bytes)
     yield _fits("R4", "baseN by baseK", "L0B", row_bytes * tiling.base_n, platform.l0b_bytes)
-    accumulators = reservations.shared_l0c_bytes(tiling)
+    accumulators = tiling.l0c_buffers * reservations.shared_l0c_bytes(tiling)
     yield _fits("R4", "baseM by baseN by dbL0C", "L0C", accumulators, product.l0c_bytes)
     if product.bias_bytes and not product.stages_in_ub:
         entries = ACCUMULATOR_BYTES * tiling.base_n

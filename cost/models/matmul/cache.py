@@ -1,0 +1,59 @@
+"""What a matrix product asks of GM once L2 has served what it can."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from cost.cube import precision_of
+from cost.work import Essentials, unavoidable_gm_bytes
+from search_spaces.arithmetic import Column
+from search_spaces.matmul.geometry import Geometry
+
+# As shares of L2. The vendor budgets half of it, and a loop over 1.5 times its size hardly hits.
+_ALWAYS_HITS, _NEVER_HITS = 0.5, 1.5
+
+
+class CacheState(Enum):
+    """Where the inputs are when the kernel starts."""
+
+    COLD = auto()  # In GM, as a model's weights are. Tuning assumes this.
+    WARM = auto()  # Where the last run of the same kernel left them, as in a timing loop.
+
+
+def miss_share(product: Geometry, working_set_bytes: Column) -> Column:
+    """Of the reads of some data, when this much passes through L2 from one read to the next."""
+    fill = working_set_bytes / product.platform.l2_bytes
+    return np.clip((fill - _ALWAYS_HITS) / (_NEVER_HITS - _ALWAYS_HITS), 0.0, 1.0)
+
+
+def footprint_bytes(product: Geometry, rows: Column, columns: Column, depth: Column) -> Column:
+    """A region of C with the strips of A and B behind it."""
+    strips = float(product.element_bytes) * depth * (rows + columns)
+    return strips + float(product.output_bytes) * rows * columns
+
+
+def first_touch_bytes(
+    product: Geometry,
+    state: CacheState = CacheState.COLD,
+    batches: tuple[int, int] = (1, 1),
+) -> float:
+    """GM traffic that no tiling avoids. `batches` counts the matrices in A and in B."""
+    widths = batches[0] * product.m + batches[1] * product.n
+    read = float(product.element_bytes * product.k * widths)
+    written = float(product.output_bytes * product.m * product.n * max(batches))
+    cold = unavoidable_gm_bytes(product.platform.l2_bytes, read, written)
+    return float(cold * miss_share(product, read + written) if state is CacheState.WARM else cold)
+
+
+def reread_bytes(
+    product: Geometry, width: int, passes: Column, working_set_bytes: Column
+) -> Column:
+    """GM traffic of the passes over A or B after the first. Cores that run together share one."""
+    operand_bytes = float(product.element_bytes * width * product.k)
+    return (passes - 1) * (operand_bytes * miss_share(product, working_set_bytes))
+
+
+def product_essentials(product: Geometry, batches: tuple[int, int] = (1, 1)) -> Essentials:
+    macs = float(max(batches) * product.m * product.n * product.k)
+    gm_bytes = first_touch_bytes(product, batches=batches)
+    return Essentials(gm_bytes, macs, precision_of(product.dtype, product.hf32))
