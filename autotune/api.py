@@ -6,12 +6,15 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 from autotune.campaign import Campaign
+from autotune.judging import Policy
 from autotune.search.options import search_options
 from autotune.tasks import Task, bind
-from autotune.tiler import Policy, answer
+from autotune.tiler import answer
 from autotune.verdicts import MIN_SPEEDUP
-from autotune.workload import read_inputs
-from autotune.workload.entry import Entry, Rejection, read_entry
+from autotune.workers import Workers
+from autotune.workload import raw_lines
+from autotune.workload.entry import Entry, Rejection
+from autotune.workload.expansion import RawLine, expand
 from results_db import Repository
 from search_spaces.errors import AutotuneError
 
@@ -47,7 +50,8 @@ def tune(
 ) -> list[dict[str, Any]]:
     """Search every problem that is new, and store the results."""
     options = search_options(sampler, trials, seed, pin)
-    campaign = Campaign(options=options, min_speedup=min_speedup, retune=retune, workers=jobs)
+    policy = Policy(min_speedup=min_speedup)
+    campaign = Campaign(options=options, policy=policy, retune=retune, workers=Workers(count=jobs))
     tasks = bind(_entries(workload), [soc] if soc else [], cores)
     with _repository(db, create=True) as repository:
         return [outcome.to_json() for outcome in campaign.run(tasks, repository)]
@@ -73,13 +77,15 @@ def tile(
 
 def _entries(workload: Workload) -> list[Entry | Rejection]:
     sources = [workload] if isinstance(workload, str | os.PathLike | Mapping) else workload
-    entries: list[Entry | Rejection] = []
-    for number, source in enumerate(sources, start=1):
-        if isinstance(source, str | os.PathLike):
-            entries += read_inputs([os.fspath(source)])
-        else:
-            entries.append(read_entry(source, f"problem {number}", f"problem {number}"))
-    return entries
+    return expand(
+        line
+        for number, source in enumerate(sources, start=1)
+        for line in (
+            raw_lines(os.fspath(source))
+            if isinstance(source, str | os.PathLike)
+            else [RawLine(source, f"problem {number}", f"problem {number}")]
+        )
+    )
 
 
 def _repository(

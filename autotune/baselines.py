@@ -1,11 +1,15 @@
 """What a winner has to beat: the given tiling, else an imported entry, else the heuristic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from autotune.case import Case
 from results_db import Repository
-from results_db.facts import Baseline, BaselineSource
+from results_db.banks import Bank, bank_format
+from results_db.banks.entry import key_digest, parse_entry
+from results_db.facts import BankEntry, Baseline, BaselineSource
 from search_spaces.errors import HeuristicError
 from search_spaces.fields import Record
 
@@ -16,6 +20,7 @@ class Incumbent:
 
     source: BaselineSource = "heuristic"
     record: Record | None = None
+    bank_line: str | None = None
 
     def is_source_of(self, baseline: Baseline) -> bool:
         return baseline.source == self.source and self.record in (None, baseline.tiling)
@@ -24,7 +29,36 @@ class Incumbent:
 def find_incumbent(case: Case, given: Record | None, repository: Repository) -> Incumbent:
     if given is not None:
         return Incumbent("given", case.write(case.read(given)))
-    return Incumbent()
+    address = bank_address(case)
+    return imported_incumbent(case, repository.imported(*address) if address else [])
+
+
+def bank_address(case: Case) -> tuple[Bank, str] | None:
+    """Where CANN would look this problem up, if it reads a bank for it."""
+    if (format_ := bank_format(case.op)) is None:
+        return None
+    key = format_.key(case.problem, case.platform)
+    return format_.bank_of(case.platform), key_digest(format_.key_layout, key)
+
+
+def entry_tiling(case: Case, line: str) -> Any:
+    """The tiling that a bank line would give this problem; None if the line is unreadable."""
+    format_ = bank_format(case.op)
+    assert format_ is not None
+    try:
+        return case.read(format_.tiling_record(parse_entry(line)["knowledge"]))
+    except ValueError:
+        return None
+
+
+def imported_incumbent(case: Case, entries: Sequence[BankEntry]) -> Incumbent:
+    """Of several entries for one key, the fastest is the one to beat."""
+    tilings = {entry.line: entry_tiling(case, entry.line) for entry in entries}
+    if not (lines := [line for line, tiling in tilings.items() if tiling is not None]):
+        return Incumbent()
+    if len(lines) > 1:
+        lines.sort(key=lambda line: case.time_us(tilings[line]) or inf)
+    return Incumbent("imported", case.write(tilings[lines[0]]), lines[0])
 
 
 def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
@@ -42,13 +76,12 @@ def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
     judgement, time_us = case.judge(tiling), case.time_us(tiling)
     # A vendor's entry has run on devices, so a rule that it breaks is taken to be too strict.
     cannot_run = time_us is None or (judgement.faulty and incumbent.source != "imported")
-    reasons = "; ".join(f"{rule}: {reason}" for rule, reason in judgement.violations.items())
     baseline = Baseline(
         source=incumbent.source,
         tiling=record,
         time_us=time_us,
         approximate=approximate,
-        fault=reasons if cannot_run else None,
+        fault=(judgement.summary or "it has no modelled time") if cannot_run else None,
         alternatives_us=_alternatives_us(case),
     )
     return baseline, tiling

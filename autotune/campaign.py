@@ -1,26 +1,36 @@
 """Tuning many problems: search what is new, and store each result as it arrives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf
 
 from autotune.baselines import find_incumbent
-from autotune.outcome import Outcome
+from autotune.judging import Docket, Policy
+from autotune.outcome import Outcome, outcome_of
 from autotune.search.options import SearchOptions
 from autotune.search.run import search_fingerprint
 from autotune.tasks import Task
-from autotune.verdicts import MIN_SPEEDUP, verdict_of
-from autotune.workers import Job, run_jobs
+from autotune.workers import Job, Workers
 from autotune.workload.entry import Rejection
 from results_db import Repository
-from results_db.facts import SearchResult
+
+
+@dataclass(slots=True)
+class _Search:
+    """A job, and the tasks that wait for it by their place in the input."""
+
+    job: Job
+    docket: Docket
+    waiting: dict[int, Task] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Campaign:
     options: SearchOptions
-    min_speedup: float = MIN_SPEEDUP
+    policy: Policy
     retune: bool = False
-    workers: int | None = None  # None uses every processor, once there is enough to do.
+    timeout_seconds: float = inf  # For each problem.
+    workers: Workers
 
     def run(
         self,
@@ -29,43 +39,49 @@ class Campaign:
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> list[Outcome | Rejection]:
         """One outcome per task, in their order. Tasks that share a problem share a search."""
-        self.options.check_pins({task.case.op for task in tasks if isinstance(task, Task)})
-        finished: dict[int, Outcome | Rejection] = {}
-        pending: dict[tuple[str, str], tuple[Job, dict[int, Task]]] = {}
-        for index, task in enumerate(tasks):
-            if isinstance(task, Rejection):
-                finished[index] = task
-                continue
-            incumbent = find_incumbent(task.case, task.entry.tiling, repository)
-            job = Job(task.case, incumbent, self.options.for_operator(task.case.operator))
-            identity = task.case.key, search_fingerprint(*job)
-            if known := self._known_result(repository, *identity):
-                finished[index] = self._outcome(task, known, cached=True)
-            else:
-                pending.setdefault(identity, (job, {}))[1][index] = task
-        repository.confirm(
-            outcome.task.case.key
-            for outcome in finished.values()
-            if isinstance(outcome, Outcome) and not outcome.task.entry.guessed
-        )
-        searches = list(pending.values())
+        finished, searches = self._sort_out(tasks, repository)
         on_progress(len(finished), len(tasks))
-        for position, result in run_jobs([job for job, _ in searches], self.workers):
-            waiting = searches[position][1]
+        for position, result in self.workers.run([search.job for search in searches]):
+            docket, waiting = searches[position].docket, searches[position].waiting
             if isinstance(result, str):
                 finished |= {index: task.reject(result) for index, task in waiting.items()}
             else:
-                repository.store([task.stored_problem() for task in waiting.values()], [result])
-                finished |= {i: self._outcome(t, result, cached=False) for i, t in waiting.items()}
+                repository.store([*(task.stored_problem() for task in waiting.values()), result])
+                for index, task in waiting.items():
+                    finished[index] = outcome_of(task, result, docket, cached=False)
             on_progress(len(finished), len(tasks))
         return [finished[index] for index in range(len(tasks))]
 
-    def _known_result(
-        self, repository: Repository, key: str, fingerprint: str
-    ) -> SearchResult | None:
-        results = [] if self.retune else repository.results(key)
-        return next((result for result in results if result.fingerprint == fingerprint), None)
-
-    def _outcome(self, task: Task, result: SearchResult, *, cached: bool) -> Outcome:
-        verdict = verdict_of(result.baseline, result.winner, self.min_speedup)
-        return Outcome(task, result, verdict, cached)
+    def _sort_out(
+        self, tasks: Sequence[Task | Rejection], repository: Repository
+    ) -> tuple[dict[int, Outcome | Rejection], list[_Search]]:
+        """What is settled already, and the searches still to run."""
+        valid = {index: task for index, task in enumerate(tasks) if isinstance(task, Task)}
+        self.options.check_pins({task.case.op for task in valid.values()})
+        finished: dict[int, Outcome | Rejection] = {
+            index: task for index, task in enumerate(tasks) if isinstance(task, Rejection)
+        }
+        known = repository.knowledge_of([task.case.key for task in valid.values()])
+        searches: dict[tuple[str, str], _Search] = {}
+        for index, task in valid.items():
+            case = task.case
+            incumbent = find_incumbent(case, task.entry.tiling, repository)
+            options = self.options.for_operator(case.operator)
+            job = Job(case, incumbent, options, self.timeout_seconds)
+            docket = Docket(case, incumbent, known[case.key], self.policy)
+            fingerprint = search_fingerprint(case, incumbent, options)
+            stored = [each for each in docket.known.results if each.fingerprint == fingerprint]
+            if stored and not self.retune:
+                finished[index] = outcome_of(task, stored[0], docket, cached=True)
+            else:
+                searches.setdefault((case.key, fingerprint), _Search(job, docket)).waiting[
+                    index
+                ] = task
+        # An input that states every field confirms a problem that an earlier one had to guess.
+        guessed = repository.guessed_keys()
+        repository.store(
+            task.stored_problem()
+            for task in valid.values()
+            if task.case.key in guessed and not task.entry.guessed
+        )
+        return finished, list(searches.values())

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from autotune.judging import Policy
 from autotune.tasks import Task
-from autotune.tiler import Answer, Policy, answer
+from autotune.tiler import Answer, answer
 from autotune.workload.entry import Rejection
 from cost.pipeline import Breakdown
 from results_db import Repository

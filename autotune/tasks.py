@@ -1,11 +1,12 @@
 """Workload entries bound to the chip that they run on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from autotune.case import Case
 from autotune.workload.entry import Entry, Rejection
+from autotune.workload.sweeps import require_campaign_size
 from cost.machine import Machine, machine_for
 from results_db.facts import StoredProblem
 from search_spaces.errors import AutotuneError, ProblemError
@@ -43,7 +44,7 @@ class Task:
 
 
 def bind(
-    entries: Iterable[Entry | Rejection],
+    entries: Sequence[Entry | Rejection],
     socs: Sequence[str] = (),
     cores: int | None = None,
     machine_of: Callable[[Platform], Machine] = machine_for,
@@ -52,6 +53,8 @@ def bind(
     platform_of = cache(load_platform)
     for soc in socs:
         platform_of(soc, cores)
+    on_every_soc = sum(isinstance(entry, Entry) and entry.soc is None for entry in entries)
+    require_campaign_size(len(entries) + on_every_soc * (len(socs) - 1), "repeating --soc")
 
     def tasks(entry: Entry) -> Iterator[Task | Rejection]:
         if not socs and entry.soc is None:

@@ -26,7 +26,7 @@ class Total:
 def totals(outcomes: Iterable[Outcome]) -> list[Total]:
     by_group: dict[tuple[str, int, str], Total] = {}
     for outcome in outcomes:
-        case, count, best_us = outcome.task.case, outcome.task.entry.count, outcome.result.best_us
+        case, count, best_us = outcome.task.case, outcome.task.entry.count, outcome.best_us
         soc, cores, route = group = (
             case.platform.name,
             case.platform.cube_cores,
@@ -34,7 +34,7 @@ def totals(outcomes: Iterable[Outcome]) -> list[Total]:
         )
         total = by_group.setdefault(group, Total(soc=soc, cores=cores, route=route))
         # Where CANN fails there is no time to save, so both sides count the repair's.
-        baseline_us = outcome.result.baseline.time_us or best_us
+        baseline_us = outcome.baseline.time_us or best_us
         served = is_served(outcome.verdict, marginal=False)
         total.baseline_us += count * baseline_us
         total.deployed_us += count * (best_us if served else baseline_us)

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 from search_spaces.fields import Record, problem_fields
 from search_spaces.platforms import Platform
 
 BaselineSource = Literal["given", "imported", "heuristic"]
+RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread"]
+RUN_STATUSES = get_args(RunStatus)
 
 
 def digest(value: object) -> str:
@@ -72,3 +74,32 @@ class SearchResult:
     @property
     def best_us(self) -> float:
         return self.winner.time_us if self.winner else self.baseline.time_us or 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BankEntry:
+    """An imported line, filed under CANN's key, which can cover several problems."""
+
+    soc: str
+    cores: int
+    bank_op: str
+    bank_key: str
+    line: str  # Verbatim.
+    origin: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Measurement:
+    """Runs of one tiling on a device."""
+
+    key: str
+    tiling: Record
+    is_baseline: bool
+    status: RunStatus
+    samples_us: list[float]
+    method: str  # Times compare only within one.
+    taken_at: str
+    detail: str = ""
+
+
+Fact: TypeAlias = StoredProblem | SearchResult | BankEntry | Measurement

@@ -1,22 +1,41 @@
-"""The knowledge repository: what was searched, and what was found."""
+"""The knowledge repository: what was searched, imported and measured."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, RowMapping, bindparam, select
 
-from results_db import schema
-from results_db.database import Database, upsert_into
-from results_db.facts import Baseline, Comparison, SearchResult, StoredProblem
-from search_spaces.platforms import Platform
+from results_db import rows, schema
+from results_db.banks import Bank
+from results_db.database import Database, RepositoryError
+from results_db.facts import BankEntry, Fact, Measurement, SearchResult, StoredProblem
+from results_db.upserts import store_facts
 
-_RESULTS_OF_KEY = (
+_KEYS_PER_QUERY = 500
+_KEYS: Any = bindparam("keys", expanding=True)
+_RESULTS = (
     select(schema.results)
-    .where(schema.results.c.key == bindparam("key"))
+    .where(schema.results.c.key.in_(_KEYS))
     .order_by(schema.results.c.fingerprint)
 )
+_MEASUREMENTS = (
+    select(schema.measurements)
+    .where(schema.measurements.c.key.in_(_KEYS))
+    .order_by(schema.measurements.c.digest)
+)
+_BANK_ENTRIES_OF_KEY = select(schema.bank_entries).filter_by(
+    **{name: bindparam(name) for name in ("soc", "cores", "bank_op", "bank_key")}
+)
+
+
+@dataclass(slots=True)
+class Knowledge:
+    """All that is stored about one problem."""
+
+    results: list[SearchResult] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
 
 
 class Repository:
@@ -24,6 +43,7 @@ class Repository:
 
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
         self._database = Database(location, create=create)
+        self.name = self._database.name
 
     def __enter__(self) -> Self:
         return self
@@ -34,93 +54,69 @@ class Repository:
     def close(self) -> None:
         self._database.engine.dispose()
 
-    def results(self, key: str) -> list[SearchResult]:
-        """Every search of one problem."""
-        return [_result(row) for row in self._rows(_RESULTS_OF_KEY, key=key)]
-
-    def problems(self) -> list[StoredProblem]:
-        query = select(schema.problems).order_by(schema.problems.c.key)
-        return [_problem(row) for row in self._rows(query)]
-
-    def store(self, problems: Iterable[StoredProblem], results: Iterable[SearchResult]) -> None:
-        """One transaction. Within a fingerprint, only a better result replaces a stored one."""
-        with self._database.writing() as connection:
-            # In key order, since overlapping batches would otherwise deadlock on PostgreSQL.
-            _store_problems(connection, sorted(problems, key=lambda problem: problem.key))
-            _store_results(connection, sorted(results, key=lambda r: (r.key, r.fingerprint)))
-
-    def confirm(self, keys: Iterable[str]) -> None:
-        """An input has stated every field of these problems, so none is a guess any more."""
-        table = schema.problems
-        if not (stated := set(keys)):
-            return
-        guessed = {row.key for row in self._rows(select(table.c.key).where(table.c.guessed != ""))}
-        if confirmed := sorted(guessed & stated):
-            statement = (
-                table.update().where(table.c.key == bindparam("confirmed")).values(guessed="")
-            )
-            with self._database.writing() as connection:
-                connection.execute(statement, [{"confirmed": key} for key in confirmed])
-
-    def _rows(self, query: Any, **parameters: object) -> list[Row[Any]]:
+    def require_existing(self) -> None:
         if not self._database.exists:
-            return []
-        # All rows at once: a half-read cursor would block every writer.
+            raise RepositoryError(
+                f"there is no repository at {self.name}; run `autotune tune` first"
+            )
+
+    def knowledge(self, key: str) -> Knowledge:
+        return self.knowledge_of([key])[key]
+
+    def knowledge_of(self, keys: Sequence[str]) -> dict[str, Knowledge]:
+        known = {key: Knowledge() for key in keys}
+        distinct = list(known)
+        for start in range(0, len(distinct), _KEYS_PER_QUERY):
+            batch = distinct[start : start + _KEYS_PER_QUERY]
+            results, measurements = self._rows(_RESULTS, _MEASUREMENTS, keys=batch)
+            for row in results:
+                known[row["key"]].results.append(rows.result_from(row))
+            for row in measurements:
+                known[row["key"]].measurements.append(rows.measurement_from(row))
+        return known
+
+    def contents(self) -> Iterator[tuple[StoredProblem, Knowledge]]:
+        """Every problem in key order, read a page at a time."""
+        table, last = schema.problems, ""
+        page = select(table).where(table.c.key > bindparam("last")).order_by(table.c.key)
+        while found := self._rows(page.limit(_KEYS_PER_QUERY), last=last)[0]:
+            problems = [_problem(row) for row in found]
+            known = self.knowledge_of([problem.key for problem in problems])
+            yield from ((problem, known[problem.key]) for problem in problems)
+            last = problems[-1].key
+
+    def imported(self, bank: Bank, bank_key: str) -> list[BankEntry]:
+        address = {"soc": bank.soc, "cores": bank.cores, "bank_op": bank.op, "bank_key": bank_key}
+        return _sorted_entries(self._rows(_BANK_ENTRIES_OF_KEY, **address)[0])
+
+    def all_imported(self) -> list[BankEntry]:
+        return _sorted_entries(self._rows(select(schema.bank_entries))[0])
+
+    def store(self, facts: Iterable[Fact]) -> None:
+        """One transaction. Nothing better is overwritten, and the order of calls does not matter."""
+        if batch := list(facts):
+            with self._database.writing() as connection:
+                store_facts(connection, batch)
+
+    def guessed_keys(self) -> set[str]:
+        query = select(schema.problems.c.key).where(schema.problems.c.guessed != "")
+        return {row["key"] for row in self._rows(query)[0]}
+
+    def _rows(self, *queries: Any, **parameters: object) -> list[Sequence[RowMapping]]:
+        def fetch(connection: Connection, query: Any) -> Sequence[RowMapping]:
+            # All rows at once: a half-read cursor would block every writer.
+            return connection.execute(query, parameters).mappings().all()
+
+        if not self._database.exists:
+            return [[] for _ in queries]
         with self._database.reading() as connection:
-            return list(connection.execute(query, parameters))
+            return [fetch(connection, query) for query in queries]
 
 
-def _store_problems(connection: Connection, problems: list[StoredProblem]) -> None:
-    rows = [
-        asdict(problem)
-        | {
-            "soc": problem.platform.name,
-            "cores": problem.platform.cube_cores,
-            "guessed": ",".join(problem.guessed),
-        }
-        for problem in problems
-    ]
-    if rows:
-        insert = upsert_into(connection, schema.problems)
-        confirmed = (insert.excluded.guessed == "") & (schema.problems.c.guessed != "")
-        statement = insert.on_conflict_do_update(
-            index_elements=["key"], set_={"guessed": ""}, where=confirmed
-        )
-        connection.execute(statement, rows)
+def _problem(row: RowMapping) -> StoredProblem:
+    return rows.problem_from({**row, "guessed": filter(None, row["guessed"].split(","))})
 
 
-def _store_results(connection: Connection, results: list[SearchResult]) -> None:
-    if rows := [asdict(result) | {"best_us": result.best_us} for result in results]:
-        insert = upsert_into(connection, schema.results)
-        statement = insert.on_conflict_do_update(
-            index_elements=["key", "fingerprint"],
-            set_={column.name: column for column in insert.excluded},
-            where=insert.excluded.best_us < schema.results.c.best_us,
-        )
-        connection.execute(statement, rows)
-
-
-def _problem(row: Row[Any]) -> StoredProblem:
-    return StoredProblem(
-        key=row.key,
-        op=row.op,
-        platform=Platform(**row.platform),
-        fields=row.fields,
-        name=row.name,
-        guessed=tuple(filter(None, row.guessed.split(","))),
-    )
-
-
-def _result(row: Row[Any]) -> SearchResult:
-    return SearchResult(
-        key=row.key,
-        fingerprint=row.fingerprint,
-        model=row.model,
-        options=row.options,
-        baseline=Baseline(**row.baseline),
-        winner=row.winner and Comparison(**row.winner),
-        gap=row.gap,
-        trials=row.trials,
-        space_size=row.space_size,
-        progress=[(trial, time_us) for trial, time_us in row.progress],
-    )
+def _sorted_entries(found: Sequence[RowMapping]) -> list[BankEntry]:
+    entries = map(rows.bank_entry_from, found)
+    return sorted(entries, key=lambda e: (e.soc, e.cores, e.bank_op, e.bank_key, e.line))

@@ -1,6 +1,17 @@
 """Today's tables. Every change needs a migration in migrations/versions."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
 
 REVISION = "0001"
 VERSION_TABLE = "autotune_version"  # Optuna claims alembic's default name.
@@ -54,6 +65,7 @@ measurements = Table(
     Column("key", Text, ForeignKey("problems.key"), primary_key=True),
     Column("digest", Text, primary_key=True),  # Of the content, so that a merge repeats none.
     Column("tiling", JSON, nullable=False),
+    Column("is_baseline", Boolean, nullable=False),
     Column("status", Text, nullable=False),
     Column("samples_us", JSON, nullable=False),
     Column("method", Text, nullable=False),

@@ -79,6 +79,12 @@ class Judgement(NamedTuple):
     def may_win(self) -> bool:
         return not self.violations and not self.advisories
 
+    @property
+    def summary(self) -> str:
+        """The violations, or failing those the advisories, as one line."""
+        broken = self.violations or self.advisories
+        return "; ".join(f"{rule}: {reason}" for rule, reason in broken.items())
+
 
 def judge(rules: Iterable[Rule]) -> Judgement:
     broken: list[tuple[Rule, str]] = []

@@ -1,14 +1,21 @@
 """The `autotune` command. Each command imports what it needs only when it runs."""
 
 import os
+import signal
 import sys
 
 import typer
 
+from autotune.cli.calibrate import calibrate
 from autotune.cli.explain import explain
+from autotune.cli.export import export
+from autotune.cli.intake import check, import_
+from autotune.cli.report import report
 from autotune.cli.socs import socs
 from autotune.cli.tile import tile
 from autotune.cli.tune import tune
+from autotune.cli.verify import verify
+from autotune.cli.workload import workload
 from search_spaces.errors import AutotuneError
 
 COULD_NOT_RUN = 2
@@ -24,12 +31,21 @@ for command in (
     tune,
     tile,
     explain,
+    verify,
+    workload,
+    report,
+    export,
+    import_,
+    check,
+    calibrate,
     socs,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:
+    # Unwind as for Ctrl-C, so that workers and timing commands are stopped on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="autotune")
     except Exception as error:

@@ -1,12 +1,9 @@
 """The arguments that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
-
-if TYPE_CHECKING:
-    from autotune.tasks import Task
-    from autotune.workload.entry import Rejection
 
 DEFAULT_DB = "autotune.db"
 DEFAULT_MIN_SPEEDUP = 1.15
@@ -24,9 +21,13 @@ Socs = Annotated[
     Option("--soc", metavar="NAME|FILE.ini", help="The chip; see `autotune socs`. Can repeat."),
 ]
 Cores = Annotated[int | None, Option(help="Cube cores, if not the chip's usual number.")]
+Rates = Annotated[
+    Path | None, Option(metavar="FILE", help="Model with the rates that `calibrate --out` wrote.")
+]
 Db = Annotated[
     str, Option(metavar="PATH|URL", envvar="AUTOTUNE_DB", help="The knowledge repository.")
 ]
+UnusedDb = Annotated[str | None, Option(hidden=True)]  # Every command takes the common options.
 Json = Annotated[bool, Option("--json", help="Write JSON Lines, and nothing else.")]
 MinSpeedup = Annotated[
     float, Option(min=1.0, help="The modelled speed-up that a clear verdict needs.")
@@ -45,12 +46,3 @@ def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
                 f"expected FIELD=VALUE, got {name + equals + value!r}", None, None, option
             )
     return {name.strip(): value for name, _, value in pairs}
-
-
-def load_tasks(
-    inputs: list[str], socs: list[str] | None, cores: int | None
-) -> "list[Task | Rejection]":
-    from autotune.tasks import bind
-    from autotune.workload import read_inputs
-
-    return bind(read_inputs(inputs), socs or [], cores)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from autotune.cli import arguments
+from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish
 from autotune.cli.tile import consult, headline, tiling_text
 
@@ -10,10 +11,10 @@ if TYPE_CHECKING:
     from autotune.explanation import Explanation
 
 
+@with_selection
 def explain(
     inputs: arguments.Inputs,
-    soc: arguments.Socs = None,
-    cores: arguments.Cores = None,
+    selection: Selection,
     db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
     heuristic: arguments.Heuristic = False,
@@ -22,9 +23,9 @@ def explain(
 ) -> None:
     """Judge a line's own tiling, or else what `tile` gives, and break down its time."""
     from autotune import explanation
-    from autotune.tiler import Policy
+    from autotune.judging import Policy
 
-    tasks = arguments.load_tasks(inputs, soc, cores)
+    tasks = selection.tasks(inputs)
     policy = Policy(min_speedup=min_speedup, marginal=marginal)
     lines = consult(explanation.explain, tasks, None if heuristic else db, policy)
     finish(lines, as_json, _show)

@@ -7,7 +7,10 @@ from autotune.cli.output import console, print_json, printable
 
 
 def socs(
-    soc: arguments.Socs = None, cores: arguments.Cores = None, as_json: arguments.Json = False
+    soc: arguments.Socs = None,
+    cores: arguments.Cores = None,
+    db: arguments.UnusedDb = None,
+    as_json: arguments.Json = False,
 ) -> None:
     """List the known chips, or show what is read from the ones given."""
     from rich.box import SIMPLE_HEAD

@@ -5,21 +5,23 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from autotune.cli import arguments
+from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish, printable, warn_grouped
 
 if TYPE_CHECKING:
+    from autotune.judging import Policy
     from autotune.tasks import Task
-    from autotune.tiler import Answer, Policy
+    from autotune.tiler import Answer
     from autotune.workload.entry import Rejection
     from results_db import Repository
 
 R = TypeVar("R")
 
 
+@with_selection
 def tile(
     inputs: arguments.Inputs,
-    soc: arguments.Socs = None,
-    cores: arguments.Cores = None,
+    selection: Selection,
     db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
     heuristic: arguments.Heuristic = False,
@@ -27,9 +29,10 @@ def tile(
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Give the tiling to use: the repository first, then CANN's heuristic."""
-    from autotune.tiler import Policy, answer
+    from autotune.judging import Policy
+    from autotune.tiler import answer
 
-    tasks = arguments.load_tasks(inputs, soc, cores)
+    tasks = selection.tasks(inputs)
     policy = Policy(min_speedup=min_speedup, marginal=marginal)
     finish(consult(answer, tasks, None if heuristic else db, policy), as_json, _show)
 

@@ -1,17 +1,20 @@
 """`autotune tune`."""
 
+from math import inf
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from autotune.cli import arguments
+from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import finish, progress_bar, warn, warn_grouped
 
 
+@with_selection
 def tune(
     inputs: arguments.Inputs,
-    soc: arguments.Socs = None,
-    cores: arguments.Cores = None,
+    selection: Selection,
     db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
     sampler: Annotated[str, Option(help="bound, tpe, random or exhaustive.")] = "bound",
@@ -21,6 +24,12 @@ def tune(
     seed: Annotated[int, Option(help="For tpe and random.")] = 0,
     jobs: Annotated[
         int | None, Option(min=1, help="Worker processes; by default, as many as pay off.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster instead.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(min=1e-6, metavar="SECONDS", help="Give up a problem after this long.")
     ] = None,
     pin: Annotated[
         list[str] | None,
@@ -32,21 +41,60 @@ def tune(
     ] = False,
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
     retune: Annotated[bool, Option("--retune", help="Search known problems again.")] = False,
+    measure: Annotated[
+        str | None,
+        Option(
+            metavar="COMMAND", help="Time the best candidates on your device with this command."
+        ),
+    ] = None,
+    write_candidates: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write the best candidates out, to be timed elsewhere."),
+    ] = None,
+    top: Annotated[int, Option(min=1, max=1000, help="Candidates to time for each problem.")] = 3,
+    repeats: Annotated[int, Option(min=1, help="Runs of the command for each candidate.")] = 3,
+    measure_timeout: Annotated[
+        float, Option(min=0.01, metavar="SECONDS", help="The most that one run may take.")
+    ] = 600,
 ) -> None:
     """Search for better tilings, store them, and compare them with CANN's."""
     from autotune.campaign import Campaign
     from autotune.cli.tune_table import show_outcomes
+    from autotune.judging import Policy
+    from autotune.measuring import rounds
+    from autotune.measuring.command import TimingCommand
     from autotune.outcome import Outcome
     from autotune.search.options import search_options
+    from autotune.workers import Workers
     from results_db import Repository
 
     pins = arguments.assignments("--pin", pin)
     options = search_options(sampler, trials, seed, pins, nondeterministic)
-    campaign = Campaign(options=options, min_speedup=min_speedup, retune=retune, workers=jobs)
-    tasks = arguments.load_tasks(inputs, soc, cores)
-    with Repository(db, create=True) as repository, progress_bar("Tuning") as on_progress:
-        lines = campaign.run(tasks, repository, on_progress)
-    outcomes = [line for line in lines if isinstance(line, Outcome)]
+    policy = Policy(min_speedup=min_speedup)
+    campaign = Campaign(
+        options=options,
+        policy=policy,
+        retune=retune,
+        workers=Workers(count=jobs, scheduler=scheduler),
+        timeout_seconds=timeout or inf,
+    )
+    tasks = selection.tasks(inputs)
+    command = None
+    if measure is not None:
+        command = TimingCommand(text=measure, repeats=repeats, timeout_seconds=measure_timeout)
+    with Repository(db, create=True) as repository:
+        with progress_bar("Tuning") as on_progress:
+            lines = campaign.run(tasks, repository, on_progress)
+        if command:
+            with progress_bar("Measuring") as on_progress:
+                for index, line in enumerate(lines):
+                    on_progress(index, len(lines))
+                    if isinstance(line, Outcome):
+                        lines[index] = rounds.measure(line, campaign, repository, command, top)
+        outcomes = [line for line in lines if isinstance(line, Outcome)]
+        if write_candidates:
+            listing = rounds.write_candidates(outcomes, campaign, repository, write_candidates, top)
+            warn(f"fill in samples_us or status in {listing}, then import it", label="next")
     for caution in sorted({outcome.task.case.operator.caution for outcome in outcomes} - {""}):
         warn(caution)
     warn_grouped((each.task.entry.name, note) for each in outcomes for note in each.notes)

@@ -21,7 +21,13 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
         for total in totals(on_chip):
             terminal.print(f"\n{_summary(total)}")
         terminal.print()
-    if any(outcome.result.baseline.approximate for outcome in outcomes):
+    for outcome in outcomes:
+        if gain := outcome.standing.measured:
+            terminal.print(
+                f"Measured on the device, {printable(outcome.task.entry.name)}: baseline "
+                f"{gain.baseline_us:.1f} us, tuned {gain.time_us:.1f} us, speed-up {gain.speedup:.2f}"
+            )
+    if any(outcome.baseline.approximate for outcome in outcomes):
         terminal.print("~ marks an approximate baseline.")
     for name in sorted({name for outcome in outcomes for name in outcome.alternative_speedups}):
         terminal.print(f"After the slash: the speed-up over CANN's {name} tiling.")
@@ -50,15 +56,15 @@ def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
 
 
 def _cells(outcome: Outcome) -> list[str]:
-    case, entry, baseline = outcome.task.case, outcome.task.entry, outcome.result.baseline
-    breakdown = case.breakdown(case.read(outcome.best_tiling))
+    case, entry, baseline = outcome.task.case, outcome.task.entry, outcome.baseline
+    breakdown = outcome.best_tiling and case.breakdown(case.read(outcome.best_tiling))
     speedups = (outcome.speedup, *outcome.alternative_speedups.values())
     mark = "~" if baseline.approximate else ""
     return [
         printable(entry.name),
         str(entry.count),
         "-" if baseline.time_us is None else f"{mark}{baseline.time_us:.1f}",
-        f"{outcome.result.best_us:.1f}",
+        f"{outcome.best_us:.1f}",
         "/".join("-" if speedup is None else f"{speedup:.2f}" for speedup in speedups),
         outcome.verdict,
         str(breakdown.cores) if breakdown else "-",

@@ -76,6 +76,7 @@ class Frontier:
 
     def attempt(self, row: int) -> float:
         """One trial: the time of this choice's best completion."""
+        self.landscape.check_deadline()
         if row not in self._completions:
             self._complete([row])
         self._tried.add(row)

@@ -1,7 +1,7 @@
 """One problem's space under the cost model: outer choices, their bounds and their values."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -49,7 +49,14 @@ class _Part(NamedTuple):
 class Landscape:
     """Outer choices are numbered through all families; that order breaks ties."""
 
-    def __init__(self, case: Case, baseline: Any, limits: Limits) -> None:
+    def __init__(
+        self,
+        case: Case,
+        baseline: Any,
+        limits: Limits,
+        check_deadline: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.check_deadline = check_deadline
         self.case, self.pins = case, limits.pins
         families = case.operator.space(case.problem, case.platform, baseline, limits)
         self._parts = [part for family in families if (part := self._pinned_part(family))]
@@ -103,6 +110,7 @@ class Landscape:
             part, positions = self._parts[owner], np.flatnonzero(owners == owner)
             step = max(1, cells // prod(part.inner_shape))
             for start in range(0, len(positions), step):
+                self.check_deadline()
                 batch = positions[start : start + step]
                 choices = take(part.family.choices, rows[batch] - self._starts[owner])
                 yield batch, part.family.sweep(choices), (*part.inner_shape, len(batch))

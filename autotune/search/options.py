@@ -12,7 +12,7 @@ from search_spaces.space import Limits
 DEFAULT_TRIALS = {"bound": 5000, "tpe": 200, "random": 200, "exhaustive": 0}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     sampler: str = "bound"
     trials: int = DEFAULT_TRIALS["bound"]

@@ -1,6 +1,6 @@
 """From a case and its baseline to a result that can be stored."""
 
-from dataclasses import asdict
+import time
 from math import inf
 
 import numpy as np
@@ -19,22 +19,37 @@ _EXHAUSTIVE_BATCH = 4096
 _TIE = 1e-12
 
 
+class Deadline:
+    """Checked between batches, which works in a process or a thread and needs no signal."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._end = seconds, time.monotonic() + seconds
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise AutotuneError(f"the search passed the timeout of {self._seconds:g} s")
+
+
 def search_fingerprint(case: Case, incumbent: Incumbent, options: SearchOptions) -> str:
-    return digest([case.model_fingerprint, asdict(options), incumbent.source, incumbent.record])
+    return digest([case.model_fingerprint, vars(options), incumbent.source, incumbent.record])
 
 
-def search(case: Case, incumbent: Incumbent, options: SearchOptions) -> SearchResult:
+def search(
+    case: Case, incumbent: Incumbent, options: SearchOptions, timeout_seconds: float = inf
+) -> SearchResult:
+    deadline = Deadline(timeout_seconds)
     baseline, baseline_tiling = cost_baseline(case, incumbent)
-    landscape = Landscape(case, baseline_tiling, options.limits)
+    landscape = Landscape(case, baseline_tiling, options.limits, deadline.check)
     to_beat = inf if baseline.fault or not baseline.time_us else baseline.time_us * (1 - _TIE)
     frontier = Frontier(landscape, to_beat)
     gap = _explore(frontier, options)
+    deadline.check()
     winner = None
     if frontier.best is not None:
         tiling = landscape.tiling(*frontier.best)
         # Once more in exact integers: a column that wrapped must never yield a winner.
         if not (judgement := case.judge(tiling)).may_win:
-            raise AutotuneError(f"the search's winner breaks {judgement.violations}")
+            raise AutotuneError(f"the search's winner breaks {judgement.summary}")
         winner = compare(case, baseline, baseline_tiling, tiling)
     elif to_beat == inf:
         raise AutotuneError(
@@ -47,7 +62,7 @@ def search(case: Case, incumbent: Incumbent, options: SearchOptions) -> SearchRe
         key=case.key,
         fingerprint=search_fingerprint(case, incumbent, options),
         model=case.model_fingerprint,
-        options=asdict(options),
+        options=dict(vars(options)),
         baseline=baseline,
         winner=winner,
         gap=gap,

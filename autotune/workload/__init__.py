@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from autotune.workload.entry import Entry, Rejection, read_entry
+from autotune.workload.entry import Entry, Rejection
+from autotune.workload.expansion import RawLine, expand
 from search_spaces.errors import AutotuneError, suggest
 
 _INLINE = re.compile(r"(\w+):(.*=.*)", re.DOTALL)
@@ -20,10 +21,10 @@ def example_names() -> list[str]:
 
 
 def read_inputs(inputs: Iterable[str]) -> list[Entry | Rejection]:
-    return [entry for source in inputs for entry in _read_input(source)]
+    return expand(line for source in inputs for line in raw_lines(source))
 
 
-def _read_input(source: str) -> list[Entry | Rejection]:
+def raw_lines(source: str) -> list[RawLine | Rejection]:
     if inline := _INLINE.fullmatch(source):
         return [_read_inline(inline[1], inline[2], source)]
     path = Path(source)
@@ -43,21 +44,25 @@ def _read_input(source: str) -> list[Entry | Rejection]:
     return entries
 
 
-def _read_json_lines(lines: Iterable[str], source: str) -> Iterator[Entry | Rejection]:
+def _read_json_lines(lines: Iterable[str], source: str) -> Iterator[RawLine | Rejection]:
     for number, text in enumerate(lines, start=1):
         if not text.strip():
             continue
         origin, name = f"{source}, line {number}", f"{Path(source).stem}:{number}"
         try:
-            yield read_entry(json.loads(text), origin, name)
+            yield RawLine(json.loads(text), origin, name)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             yield Rejection(name=name, message=f"{origin}: not valid JSON: {cause}")
 
 
-def _read_inline(op: str, text: str, source: str) -> Entry | Rejection:
-    # A comma separates fields only before a name, so that `shape=2,3,4` stays one value.
-    pairs = [part.partition("=") for part in re.split(r",(?=\s*[A-Za-z_]\w*\s*=)", text)]
-    return read_entry(
-        {"op": op} | {name.strip(): value for name, _, value in pairs}, source, source
-    )
+def _read_inline(op: str, text: str, source: str) -> RawLine:
+    # A comma separates fields only before a name; otherwise it separates one field's values.
+    fields: dict[str, object] = {"op": op}
+    for part in re.split(r",(?=\s*[A-Za-z_]\w*\s*=)", text):
+        name, _, value = (piece.strip() for piece in part.partition("="))
+        is_list = ("," in value or value.startswith("[")) and name != "name"
+        fields[name] = (
+            [item.strip() for item in value.strip("[](),").split(",")] if is_list else value
+        )
+    return RawLine(fields, source, source)

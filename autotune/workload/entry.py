@@ -60,10 +60,8 @@ class Rejection:
         return line | {"skipped" if self.skipped else "error": self.message}
 
 
-def read_entry(line: object, origin: str, default_name: str) -> Entry | Rejection:
+def read_entry(line: Mapping[str, Any], origin: str, default_name: str) -> Entry | Rejection:
     """Every input format ends here, as one flat mapping per problem."""
-    if not isinstance(line, Mapping):
-        return Rejection(name=default_name, message=f"{origin}: expected an object with an op")
     name = default_name if line.get("name") in (None, "") else str(line["name"])
     op = str(line["op"]).strip().lower() if "op" in line else None
     if op in OPERATOR_NAMES and not is_built(op):

@@ -4,11 +4,12 @@ import pytest
 
 import autotune
 from autotune.baselines import Incumbent
+from autotune.judging import Docket, Policy
 from autotune.search.options import search_options
 from autotune.search.run import search
-from autotune.tiler import Policy, served
 from autotune.verdicts import verdict_of
 from results_db.facts import Baseline, Comparison
+from results_db.repository import Knowledge
 from tests.support import case_of
 
 BASELINE = Baseline(source="heuristic", tiling={}, time_us=100.0)
@@ -30,11 +31,15 @@ def test_verdict(baseline, winner, verdict):
     assert verdict_of(baseline, winner, 1.15) == verdict
 
 
+def served(case, result):
+    return Docket(case, Incumbent(), Knowledge([result]), Policy()).served()
+
+
 def test_a_result_of_an_older_model_is_judged_again():
     case = case_of(*autotune.load_workload("wide_conv_report"))
     fresh = search(case, Incumbent(), search_options())
     stale = replace(fresh, model="older", winner=replace(fresh.winner, time_us=0.001))
-    assert served(case, Incumbent(), [stale], Policy()).winner == fresh.winner
+    assert served(case, stale).winner == fresh.winner
 
     overflowing = replace(fresh.winner, tiling=fresh.winner.tiling | {"kL0": 576})
-    assert served(case, Incumbent(), [replace(stale, winner=overflowing)], Policy()) is None
+    assert served(case, replace(stale, winner=overflowing)) is None

@@ -1,7 +1,7 @@
 """Problems, search results, imported bank entries and measurements."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Integer, Text
 
 revision = "0001"
 down_revision = None
@@ -47,6 +47,7 @@ def upgrade() -> None:
         Column("key", Text, ForeignKey("problems.key"), primary_key=True),
         Column("digest", Text, primary_key=True),
         Column("tiling", JSON, nullable=False),
+        Column("is_baseline", Boolean, nullable=False),
         Column("status", Text, nullable=False),
         Column("samples_us", JSON, nullable=False),
         Column("method", Text, nullable=False),

@@ -1,0 +1,5 @@
+"""`autotune calibrate`."""
+
+
+def calibrate() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`autotune report`."""
+
+
+def report() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`autotune verify`."""
+
+
+def verify() -> None:
+    """Not built yet."""

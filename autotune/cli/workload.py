@@ -1,0 +1,5 @@
+"""`autotune workload`."""
+
+
+def workload() -> None:
+    """Not built yet."""

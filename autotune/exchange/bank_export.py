@@ -1,0 +1,182 @@
+"""Served winners as banks that CANN loads, merged with the files already there."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from autotune.baselines import entry_tiling
+from autotune.case import Case
+from autotune.exchange.stock import Address, Item
+from autotune.exchange.vetting import Vetting
+from autotune.measuring.evidence import NOISE_FLOOR
+from results_db.banks import OPERATOR_OF_BANK, Bank, BankFormat, bank_format
+from results_db.banks.entry import entry_line, key_digest, parse_entry
+from results_db.banks.files import bank_path, read_bank, write_bank
+from results_db.facts import BankEntry
+from search_spaces.errors import AutotuneError
+from search_spaces.fields import problem_fields
+
+
+class WrittenBank(NamedTuple):
+    path: Path
+    ours: int
+    imported: int
+    kept: int  # Were in the file already, and are not ours.
+    hit_message: str
+    caveat: str | None
+
+
+def _format_of(bank: Bank) -> BankFormat[Any, Any]:
+    format_ = bank_format(OPERATOR_OF_BANK[bank.op])
+    assert format_ is not None
+    return format_
+
+
+def export_banks(
+    items: Iterable[Item],
+    imported: dict[Address, list[BankEntry]],
+    root: Path,
+    vetting: Vetting,
+    pass_through: Callable[[Bank], bool],
+) -> list[WrittenBank]:
+    by_bank: dict[Bank, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        if item.address:
+            by_bank[item.address[0]][item.address[1]].append(item)
+    banks = sorted({*by_bank, *(bank for bank, _ in imported if pass_through(bank))})
+    # Every file is read before any is written, so that a damaged one stops the whole export.
+    files = [_BankFile(root, bank, vetting) for bank in banks]
+    written = []
+    for file in files:
+        vendors = {key: lines for (bank, key), lines in imported.items() if bank == file.bank}
+        file.merge(by_bank[file.bank], vendors, pass_through(file.bank))
+        written += file.write()
+    return written
+
+
+class _BankFile:
+    def __init__(self, root: Path, bank: Bank, vetting: Vetting) -> None:
+        self.root, self.bank, self.vetting = root, bank, vetting
+        self.format = _format_of(bank)
+        self.path = bank_path(root, bank)
+        self.kept = self._read() if self.path.exists() else {}
+        self.ours: dict[str, str] = {}
+        self.imported: dict[str, str] = {}
+        self.caveat: str | None = None
+
+    def _read(self) -> dict[str, str]:
+        lines: dict[str, str] = {}
+        for number, line in read_bank(self.path):
+            try:
+                key = key_digest(self.format.key_layout, parse_entry(line)["info_dict"])
+            except ValueError as error:
+                where = f"{self.path}, line {number}"
+                raise AutotuneError(f"{where}: {error}; nothing was written") from None
+            if key in lines:
+                dropped = f"line {number} repeats a key and is dropped; CANN would pick either"
+                self.vetting.warnings.append((str(self.path), dropped))
+            lines.setdefault(key, line)
+        return lines
+
+    def merge(
+        self,
+        sharing: dict[str, list[Item]],
+        vendors: dict[str, list[BankEntry]],
+        pass_through: bool,
+    ) -> None:
+        for key, items in sharing.items():
+            self.caveat = self.format.caveat(items[0].stored.platform)
+            there = self.kept.get(key)
+            is_vendors = any(_same_knowledge(there, entry.line) for entry in vendors.get(key, []))
+            if there and not is_vendors and self._is_ours(there, items):
+                del self.kept[key]
+            if (chosen := self._choose(items)) is None:
+                continue
+            # An imported entry is the baseline, so a served winner has already beaten it.
+            if key in self.kept and not is_vendors:
+                advice = "import that file to compete with it, or remove its line"
+                reason = f"{self.path.name} has another entry for this key; {advice}"
+                self.vetting.hold_back(items[0], reason)
+                continue
+            self.kept.pop(key, None)
+            self.ours[key] = chosen
+        for key in vendors.keys() - self.ours.keys() - self.kept.keys() if pass_through else ():
+            fastest = sharing[key][0].docket.incumbent.bank_line if key in sharing else None
+            self.imported[key] = fastest or vendors[key][0].line
+
+    def _line(self, case: Case, tiling: Any) -> str:
+        return entry_line(self.format, case.problem, case.platform, tiling)
+
+    def _is_ours(self, line: str, items: list[Item]) -> bool:
+        """Whether an earlier export wrote it: it holds a tiling that one of our searches found."""
+        for item in items:
+            case, known = item.docket.case, item.docket.known
+            found = [result.winner.tiling for result in known.results if result.winner]
+            found += [each.tiling for each in known.measurements if not each.is_baseline]
+            if any(_same_knowledge(line, self._line(case, case.read(each))) for each in found):
+                return True
+        return False
+
+    def _choose(self, items: list[Item]) -> str | None:
+        """The first served winner that suits every problem under this key."""
+        objections = []
+        standings = [(item, standing) for item in items if (standing := item.docket.served())]
+        for item, standing in sorted(standings, key=lambda pair: pair[1].measured is None):
+            assert standing.winner is not None
+            case = item.docket.case
+            tiling = case.read(standing.winner.tiling)
+            line = self._line(case, tiling)
+            others = [other for other in items if other is not item]
+            objection = next(self._objections(case, line, others), None)
+            if objection and not self.vetting.allow_shared_keys:
+                objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
+            elif self.vetting.passes(item, tiling):
+                if objection:
+                    self.vetting.warnings.append((item.label, f"exported, although {objection}"))
+                return line
+        for item, objection in objections:
+            self.vetting.hold_back(item, objection)
+        return None
+
+    def _objections(self, case: Case, line: str, others: list[Item]) -> Iterator[str]:
+        knowledge = json.loads(line)["knowledge"]
+        possible = self.format.sharers(case.problem, case.platform)
+        for problem in (*(other.docket.case.problem for other in others), *possible):
+            sharer = replace(case, problem=problem)
+            tiling = sharer.read(self.format.tiling_record(knowledge))
+            if not (judgement := sharer.judge(tiling)).legal:
+                yield f"{_covers(case, sharer)}, for which it breaks {judgement.summary}"
+            needed = self.format.knowledge(problem, case.platform, tiling)
+            if differing := [name for name in needed if needed[name] != knowledge[name]]:
+                yield f"{_covers(case, sharer)}, which needs another {', '.join(differing)}"
+        for other in others:
+            sharer = other.docket.case
+            time_us = sharer.time_us(entry_tiling(sharer, line))
+            baseline = other.docket.todays_baseline[0]
+            to_match = inf if baseline.fault else baseline.time_us or inf
+            if time_us and time_us > to_match * (1 + NOISE_FLOOR):
+                yield f"{_covers(case, sharer)}, which it would slow down"
+
+    def write(self) -> list[WrittenBank]:
+        lines = self.kept | self.imported | self.ours
+        if not lines and not self.path.exists():
+            return []
+        write_bank(self.root, self.bank, (lines[key] for key in sorted(lines)))
+        counts = len(self.ours), len(self.imported), len(self.kept)
+        return [WrittenBank(self.path, *counts, self.format.hit_message, self.caveat)]
+
+
+def _same_knowledge(line: str | None, other: str) -> bool:
+    return line is not None and json.loads(line)["knowledge"] == json.loads(other)["knowledge"]
+
+
+def _covers(case: Case, sharer: Case) -> str:
+    ours, theirs = problem_fields(case.problem), problem_fields(sharer.problem)
+    differences = ", ".join(
+        f"{name}={value}" for name, value in theirs.items() if ours.get(name) != value
+    )
+    return f"its CANN key also covers {differences}"

@@ -1,0 +1,23 @@
+"""Served winners as one C++ header, for the operators that read no bank."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from autotune.exchange.stock import Item
+from autotune.exchange.vetting import Vetting
+from results_db.header import HEADER_FILE, HeaderEntry, render_header
+from results_db.text_files import write_atomically
+
+
+def export_header(items: Iterable[Item], root: Path, vetting: Vetting) -> list[tuple[Path, int]]:
+    """Written even with no entry, so that code which includes it still builds."""
+    entries = []
+    for item in items:
+        if (standing := item.docket.served()) and standing.winner:
+            case = item.docket.case
+            tiling = case.read(standing.winner.tiling)
+            if vetting.passes(item, tiling):
+                name = item.stored.name
+                entries.append(HeaderEntry(case.op, name, case.problem, case.platform, tiling))
+    write_atomically(root / HEADER_FILE, [render_header(entries)])
+    return [(root / HEADER_FILE, len(entries))]

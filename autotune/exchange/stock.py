@@ -1,0 +1,52 @@
+"""The whole repository, each problem with all that bears on its verdict."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from autotune.baselines import bank_address, imported_incumbent
+from autotune.case import Case
+from autotune.judging import Docket, Policy
+from cost.machine import Machine, machine_for
+from results_db import Repository
+from results_db.banks import Bank
+from results_db.facts import BankEntry, StoredProblem
+from search_spaces.fields import read_problem
+from search_spaces.operator import load_operator
+from search_spaces.platforms import Platform
+
+Address = tuple[Bank, str]
+
+
+class Item(NamedTuple):
+    stored: StoredProblem
+    docket: Docket
+    address: Address | None  # None where CANN reads no bank.
+
+    @property
+    def label(self) -> str:
+        return f"{self.stored.name} ({self.stored.op} on {self.stored.platform.name})"
+
+
+def imported_by_address(repository: Repository) -> dict[Address, list[BankEntry]]:
+    entries = defaultdict(list)
+    for entry in repository.all_imported():
+        entries[Bank(entry.soc, entry.cores, entry.bank_op), entry.bank_key].append(entry)
+    return dict(entries)
+
+
+def stock(
+    repository: Repository,
+    policy: Policy,
+    wanted: Callable[[Platform], bool] = lambda _: True,
+    machine_of: Callable[[Platform], Machine] = machine_for,
+) -> Iterator[Item]:
+    imported, machine_of = imported_by_address(repository), cache(machine_of)
+    for stored, known in repository.contents():
+        if wanted(stored.platform):
+            problem = read_problem(load_operator(stored.op).problem_type, stored.fields)
+            case = Case(stored.op, problem, machine_of(stored.platform))
+            address = bank_address(case)
+            incumbent = imported_incumbent(case, imported.get(address, []) if address else [])
+            yield Item(stored, Docket(case, incumbent, known, policy), address)

@@ -1,0 +1,1 @@
+"""Timing candidates on the user's own device."""

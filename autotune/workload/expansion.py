@@ -1,0 +1,50 @@
+"""From the lines that readers yield to checked entries."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from autotune.workload.entry import Entry, Rejection, read_entry
+from autotune.workload.sweeps import Sweep, require_campaign_size
+from search_spaces.errors import ProblemError
+
+
+class RawLine(NamedTuple):
+    """A workload line as a reader found it, not yet checked."""
+
+    fields: object
+    origin: str  # File and line, for messages.
+    default_name: str
+    notes: tuple[str, ...] = ()
+
+
+def expand(lines: Iterable[RawLine | Rejection]) -> list[Entry | Rejection]:
+    """Sizes up every sweep first, so that a campaign past the limit costs nothing to refuse."""
+    sized: list[tuple[RawLine, Sweep] | Rejection] = []
+    problems = 0
+    for line in lines:
+        sized.append(each := _sized(line) if isinstance(line, RawLine) else line)
+        problems += 1 if isinstance(each, Rejection) else each[1].size
+        require_campaign_size(problems, f"the input up to {getattr(line, 'origin', 'here')}")
+    return [
+        entry
+        for each in sized
+        for entry in ([each] if isinstance(each, Rejection) else _entries(*each))
+    ]
+
+
+def _sized(line: RawLine) -> tuple[RawLine, Sweep] | Rejection:
+    try:
+        if not isinstance(line.fields, Mapping):
+            raise ProblemError("expected an object with an op")
+        return line, Sweep(line.fields)
+    except ProblemError as error:
+        return Rejection(name=line.default_name, message=f"{line.origin}: {error}")
+
+
+def _entries(line: RawLine, sweep: Sweep) -> Iterable[Entry | Rejection]:
+    # An inline problem is named by its text, which is too long to repeat in every swept name.
+    stem = line.default_name.partition(":")[0] if "=" in line.default_name else line.default_name
+    for fields in sweep.lines(stem):
+        entry = read_entry(fields, line.origin, line.default_name)
+        yield replace(entry, notes=line.notes) if line.notes and isinstance(entry, Entry) else entry

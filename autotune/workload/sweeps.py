@@ -1,0 +1,85 @@
+"""A field given as a list or a range stands for one problem per value."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+from search_spaces.errors import AutotuneError, ProblemError
+from search_spaces.fields import field_readers, read_integers
+from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
+
+MAX_PROBLEMS = 200_000
+_RANGE = re.compile(r"(\d{1,18})\s*\.\.\s*(\d{1,18})\s*(?:([:*])\s*(\d{1,18}))?")
+_NEVER_SWEPT = ("op", "name", "count", "tiling", "guessed")
+
+
+def require_campaign_size(problems: int, what: str) -> None:
+    if problems > MAX_PROBLEMS:
+        raise AutotuneError(
+            f"{what} makes {problems:,} problems, past the limit of {MAX_PROBLEMS:,}; split it up"
+        )
+
+
+class Sweep:
+    """One workload line. Its size is known before any of it is expanded."""
+
+    def __init__(self, line: Mapping[str, Any]) -> None:
+        self._line = line
+        op = str(line.get("op")).strip().lower()
+        problem_type: Any = (
+            load_operator(op).problem_type if op in OPERATOR_NAMES and is_built(op) else None
+        )
+        readers = field_readers(problem_type) if problem_type else {}
+        self._axes = {
+            name: values
+            for name, value in line.items()
+            if name not in _NEVER_SWEPT
+            and (values := _values(name, value, readers.get(name) is read_integers)) is not None
+        }
+        self.size = prod(sum(map(len, parts)) for parts in self._axes.values())
+
+    def lines(self, default_name: str) -> Iterator[Mapping[str, Any]]:
+        if not self._axes:
+            yield self._line
+            return
+        flat = ([value for part in parts for value in part] for parts in self._axes.values())
+        for values in product(*flat):
+            chosen = dict(zip(self._axes, values, strict=True))
+            label = ",".join(f"{name}={value}" for name, value in chosen.items())
+            yield {
+                **self._line,
+                **chosen,
+                "name": f"{self._line.get('name') or default_name}[{label}]",
+            }
+
+
+def _values(name: str, value: object, is_list_field: bool) -> list[Sequence[Any]] | None:
+    """The parts of a swept value, or None for a plain one. A shape sweeps as a list of lists."""
+    if is_list_field:
+        nested = isinstance(value, list) and value and all(isinstance(v, list) for v in value)
+        return [[each] for each in value] if nested and isinstance(value, list) else None
+    if not isinstance(value, list | tuple):
+        values = _range(name, value)
+        return None if values is None else [values]
+    if not value:
+        raise ProblemError(f"{name}: the list is empty")
+    if len(set(map(str, value))) < len(value):
+        raise ProblemError(f"{name}: {value} repeats a value; a list sweeps, and gives no axes")
+    return [_range(name, item) or [item] for item in value]
+
+
+def _range(name: str, value: object) -> Sequence[int] | None:
+    """`first..last` with both ends included; `:n` steps by n, and `*n` multiplies by n."""
+    if not (isinstance(value, str) and (match := _RANGE.fullmatch(value.strip()))):
+        return None
+    first, last, step = int(match[1]), int(match[2]), int(match[4] or 1)
+    multiplies = match[3] == "*"
+    if first > last or step < 1 + multiplies or (multiplies and first == 0):
+        raise ProblemError(f"{name}: the range {value} never gets from {first} to {last}")
+    if not multiplies:
+        return range(first, last + 1, step)
+    return [
+        first * step**power for power in range(last.bit_length()) if first * step**power <= last
+    ]

@@ -1,0 +1,41 @@
+"""Small made-up facts, and the writers that race to store them."""
+
+from itertools import count
+
+from results_db import Repository
+from results_db.facts import Baseline, Comparison, SearchResult, StoredProblem
+from search_spaces.platforms import load_platform
+
+KEYS = [f"key{number}" for number in range(8)]
+
+
+def problem(key="key0", **changes):
+    platform = load_platform("Ascend950PR_9589")
+    fields = {"key": key, "op": "conv2d", "platform": platform, "fields": {}, "name": "层'; --"}
+    return StoredProblem(**fields | changes)
+
+
+def result(time_us, key="key0", fingerprint="today"):
+    return SearchResult(
+        key=key,
+        fingerprint=fingerprint,
+        model="model",
+        options={"sampler": "bound"},
+        baseline=Baseline(source="heuristic", tiling={"hoDim": 1}, time_us=1e9),
+        winner=Comparison(tiling={"hoDim": 2}, time_us=time_us, least_speedup=1.2),
+        gap=0.0,
+        trials=3,
+        space_size=2**40,
+        progress=[(1, time_us)],
+    )
+
+
+def write_ever_better(location, writer, rounds, start, committed):
+    """Each round improves every key. `committed[writer]` is the last time known to be stored."""
+    start.wait()
+    with Repository(location, create=True) as repository:
+        for round_ in range(rounds) if rounds else count():
+            time_us = 1e6 - 10 * round_ - writer
+            keys = KEYS if writer % 2 else KEYS[::-1]
+            repository.store([*map(problem, keys), *(result(time_us, key) for key in keys)])
+            committed[writer] = time_us
