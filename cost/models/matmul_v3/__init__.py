@@ -1,0 +1,65 @@
+"""The work of a MatMulV3 tiling on its busiest core."""
+
+from functools import partial
+
+from cost.models import Model
+from cost.models.matmul.cache import CacheState, first_touch_bytes, product_essentials
+from cost.models.matmul_v3.blocks import BlockCore
+from cost.models.matmul_v3.slices import deterministic_work, serial_work
+from cost.models.matmul_v3.stages import after_repacking
+from cost.work import Essentials, Work
+from search_spaces.matmul_v3.problem import MatmulV3Problem, geometry
+from search_spaces.matmul_v3.tiling import (
+    DETERMINISTIC_TEMPLATES,
+    SERIAL_TEMPLATES,
+    MatmulV3Tiling,
+    Template,
+)
+from search_spaces.platforms import Platform
+
+_COVERED = (
+    Template.BASE,
+    *SERIAL_TEMPLATES,
+    Template.DETERMINISTIC_SPLIT_K,
+    Template.ATOMIC_SPLIT_K,
+)
+
+
+def work(
+    problem: MatmulV3Problem,
+    platform: Platform,
+    tiling: MatmulV3Tiling,
+    state: CacheState = CacheState.COLD,
+    *,
+    least: bool = False,
+) -> Work:
+    """With `least`, no choice of K steps and L2 tile does less."""
+    product, repacking = after_repacking(problem, platform)
+    if tiling.kernel in SERIAL_TEMPLATES:
+        core = serial_work(product, tiling)
+    elif tiling.kernel in DETERMINISTIC_TEMPLATES:
+        core = deterministic_work(product, tiling)
+    else:
+        core = BlockCore(product, tiling).work(fewest=least)
+    return core._replace(
+        gm_bytes=core.gm_bytes + first_touch_bytes(product, state),
+        serial=(*repacking, *core.serial),
+    )
+
+
+def essentials(problem: MatmulV3Problem, platform: Platform) -> Essentials:
+    return product_essentials(geometry(problem, platform))
+
+
+def blind_spot(problem: MatmulV3Problem, platform: Platform, tiling: MatmulV3Tiling) -> str | None:
+    return None if tiling.kernel in _COVERED else f"the template of tilingEnable={tiling.template}"
+
+
+# Neither operand's work depends on the other's plan.
+MODEL = Model(
+    work=work,
+    work_apart=work,
+    least_work=partial(work, least=True),
+    essentials=essentials,
+    blind_spot=blind_spot,
+)

@@ -1,0 +1,117 @@
+"""Templates in which a block is reduced in one go: base, atomic split-K and the resident ones."""
+
+import numpy as np
+
+from cost.models.matmul.cache import footprint_bytes, reread_bytes
+from cost.models.matmul.terms import (
+    Cut,
+    VectorPass,
+    bias_traffic,
+    cube_steps,
+    operand_traffic,
+    result_traffic,
+)
+from cost.work import Overlap, Traffic, Work, pieces
+from search_spaces.arithmetic import Column, minimum, where
+from search_spaces.matmul.geometry import Geometry
+from search_spaces.matmul.rules import l0_doubled
+from search_spaces.matmul.tiling import Side, sides
+from search_spaces.matmul_v3.tiling import BASE_TEMPLATES, MatmulV3Tiling, Template
+
+
+class BlockCore:
+    """The busiest core has one whole block, and the rest of its blocks are of average size."""
+
+    def __init__(self, product: Geometry, tiling: MatmulV3Tiling) -> None:
+        self.product, self.tiling = product, tiling
+        self.atomic = tiling.kernel == Template.ATOMIC_SPLIT_K
+        self.rows = Cut(minimum(tiling.core_m, product.m), tiling.base_m)
+        self.columns = Cut(minimum(tiling.core_n, product.n), tiling.base_n)
+        depth = minimum(tiling.core_k, product.k) if self.atomic else product.k
+        self.depth = Cut(depth, tiling.base_k)
+        self.down, self.across = pieces(product.m, tiling.core_m), pieces(product.n, tiling.core_n)
+        blocks = self.down * self.across * pieces(product.k, depth)
+        self.cores = np.minimum(blocks, tiling.cores)
+        self.rounds = pieces(blocks, tiling.cores)
+        self.row_fill = product.m / (self.down * self.rows.extent)
+        self.column_fill = product.n / (self.across * self.columns.extent)
+
+    def _whole_blocks(self, fill: Column) -> Column:
+        return 1 + (self.rounds - 1) * fill
+
+    def _reads(self, side: Side, own: Cut, other: Cut, fill: Column, fewest: bool) -> Traffic:
+        product, extent = self.product, self.depth.extent
+        depth = Cut(extent, extent if fewest else side.step_k * self.depth.tile)
+        width = Cut(own.extent, side.step * side.base)
+        passes = self._whole_blocks(fill) * other.tiles
+        overlap = where(side.doubled, Overlap.FULL, Overlap.NONE)
+        if self._stays_in_l1(side):
+            passes, overlap = 1.0, Overlap.FULL
+        traffic = operand_traffic(product, side.operand, width, depth, passes, overlap)
+        if not fewest:
+            return traffic
+        steps = product.l1_bytes // (2 * side.operand.block_bytes(side.base, self.depth.tile))
+        return traffic._replace(transfers=passes * pieces(self.depth.tiles, np.maximum(steps, 1)))
+
+    def _stays_in_l1(self, side: Side) -> bool:
+        """The tens digit of a template names the operand that is read only once."""
+        return {1: "A", 2: "B"}.get(self.tiling.kernel // 10 % 10) == side.operand.name
+
+    def reads(self, fewest: bool) -> tuple[Traffic, Traffic]:
+        """With `fewest`, each operand has all of L1 and rows as well aligned as they can be."""
+        a, b = sides(self.product, self.tiling)
+        return (
+            self._reads(a, self.rows, self.columns, self.row_fill, fewest),
+            self._reads(b, self.columns, self.rows, self.column_fill, fewest),
+        )
+
+    def _l2_tile(self) -> tuple[Column, Column]:
+        """Blocks along M and N that are in use together. No barrier parts the tiles, so one
+        with fewer blocks than cores runs beside its neighbours."""
+        tiling = self.tiling
+        derived = (tiling.l2_blocks_m == 0) | (tiling.l2_blocks_n == 0)
+
+        def largest(blocks: Column, stated_count: Column, size: Column) -> Column:
+            count = np.maximum(stated_count, 1)
+            size = where(derived, pieces(blocks, count), size)
+            return np.minimum(np.maximum(size, blocks - (count - 1.0) * size), blocks)
+
+        down = largest(self.down, tiling.l2_tiles_m, tiling.l2_blocks_m)
+        across = largest(self.across, tiling.l2_tiles_n, tiling.l2_blocks_n)
+        across = np.clip(self.cores / down, across, self.across)
+        return np.clip(self.cores / across, down, self.down), across
+
+    def missed_bytes(self) -> Column:
+        """Of the reads after the first. A's strips pass from one tile to the next in its row;
+        B's come round again only with the next row of tiles."""
+        product = self.product
+        if self.tiling.kernel not in BASE_TEMPLATES:
+            return 0.0
+        down, across = self._l2_tile()
+        rows, columns = product.m * down / self.down, product.n * across / self.across
+        in_tile = footprint_bytes(product, rows, columns, product.k)
+        in_row = footprint_bytes(product, rows, product.n, product.k)
+        tile_rows = self.down / down
+        return (
+            reread_bytes(product, product.m, self.across, in_tile)
+            + reread_bytes(product, product.n, tile_rows, in_row)
+            + reread_bytes(product, product.n, 1 + self.down - tile_rows, in_tile)
+        )
+
+    def work(self, fewest: bool) -> Work:
+        """Its GM traffic is only what L2 misses."""
+        product, rows, columns = self.product, self.rows, self.columns
+        repeats = self._whole_blocks(self.row_fill * self.column_fill)
+        # The unit flag drains the accumulator piece by piece, whatever dbL0C says.
+        store = result_traffic(
+            product, rows, columns, repeats, Overlap.PIECEWISE, atomic=self.atomic
+        )
+        zeroing = VectorPass(float(product.m * product.n * product.output_bytes))
+        return Work(
+            self.cores,
+            (*self.reads(fewest), *bias_traffic(product, columns, self.rounds * rows.tiles)),
+            cube_steps(product, rows, columns, self.depth, repeats, l0_doubled(self.tiling)),
+            store,
+            0.0 if fewest else self.missed_bytes(),
+            (zeroing,) if self.atomic else (),
+        )

@@ -1,0 +1,30 @@
+"""The built-in MatMulV3 operator of the 910B and 910_93."""
+
+from search_spaces.matmul_v3.heuristic import heuristic
+from search_spaces.matmul_v3.problem import MatmulV3Problem, normalise
+from search_spaces.matmul_v3.record import DECISION_NAMES, decisions, from_record, to_record
+from search_spaces.matmul_v3.rules import rules
+from search_spaces.matmul_v3.shares import core_shares
+from search_spaces.matmul_v3.space import space
+from search_spaces.operator import Operator
+from search_spaces.platforms import ARCH_910B
+
+OPERATOR = Operator(
+    name="matmul_v3",
+    route="bank",
+    archs=frozenset({ARCH_910B}),
+    problem_type=MatmulV3Problem,
+    normalise=normalise,
+    heuristic=heuristic,
+    rules=rules,
+    space=space,
+    to_record=to_record,
+    from_record=from_record,
+    decision_names=DECISION_NAMES,
+    decisions=decisions,
+    core_shares=core_shares,
+    caution=(
+        "CANN sends many shapes to MatMulV2, which reads no MatMulV3 bank; an entry takes effect "
+        "only where a profile's op_summary or kernel_details shows the type MatMulV3"
+    ),
+)

@@ -1,0 +1,78 @@
+"""Deterministic split-K: cores share the reduction, and the vector cores add their sums."""
+
+import numpy as np
+
+from search_spaces.arithmetic import ACCUMULATOR_BYTES, CUBE_EDGE, ceil_div, round_up
+from search_spaces.matmul_v3.patterns import HOLD_A, HOLD_B, PANEL_SIDE, SPLIT_K_EDGE, with_pattern
+from search_spaces.matmul_v3.problem import ALIGNED_ROW_BYTES, MatmulV3Problem
+from search_spaces.matmul_v3.tiling import MatmulV3Tiling, Template
+from search_spaces.platforms import Platform
+
+VERY_DEEP_K = 27392
+_TINY_OUTPUT_K = 6144
+
+
+def has_tiny_output(problem: MatmulV3Problem) -> bool:
+    exact_float32 = problem.is_float32 and not problem.hf32
+    return exact_float32 and max(problem.m, problem.n) <= 64 and problem.k >= _TINY_OUTPUT_K
+
+
+def suits_deterministic_split_k(problem: MatmulV3Problem, platform: Platform) -> bool:
+    m, n, k, cores = problem.m, problem.n, problem.k, platform.cube_cores
+    down, across = ceil_div(m, SPLIT_K_EDGE), ceil_div(n, SPLIT_K_EDGE)
+    blocks = down * across
+    aligned_rows = all(problem.is_aligned(s[1]) for s in (problem.stored_a, problem.stored_b))
+    base_does_well = (
+        min(down, across) >= 4
+        and not problem.is_aligned(n)
+        and np.float32(blocks / round_up(blocks, cores)) > np.float32(0.8)
+        and (not problem.is_float32 or aligned_rows)
+    )
+    return (
+        (k >= PANEL_SIDE * cores and blocks < cores // 2 and problem.layout != "NT")
+        or has_tiny_output(problem)
+        or (problem.layout == "TN" and 1000 <= k <= 4608 and max(m, n) <= 256)
+        or (k >= VERY_DEEP_K and not base_does_well)
+    )
+
+
+def _holds_b(problem: MatmulV3Problem) -> bool:
+    m, n = problem.m, problem.n
+    long_ragged_n = not problem.is_aligned(n) and n * problem.element_bytes > ALIGNED_ROW_BYTES
+    return (
+        m > n
+        and m >= SPLIT_K_EDGE
+        and n % problem.k_unit == 0
+        and (problem.is_aligned(m) or long_ragged_n)
+        and not (n == CUBE_EDGE and m >= 2048)
+    )
+
+
+def _long_side(platform: Platform, held: int, swept: int) -> int:
+    """As much of the swept axis as keeps every core's slices and sums in L2."""
+    held, slice_bytes = min(held, PANEL_SIDE), 768
+    room = 7 * platform.l2_bytes // 10 // platform.cube_cores - slice_bytes * held
+    limit = max(1, room // (slice_bytes + ACCUMULATOR_BYTES * held))
+    if swept <= limit:
+        return swept
+    panels = ceil_div(swept, round_up(limit, SPLIT_K_EDGE))
+    return int(round_up(ceil_div(swept, panels), SPLIT_K_EDGE))
+
+
+def deterministic_split_k(
+    problem: MatmulV3Problem, platform: Platform, draft: MatmulV3Tiling
+) -> MatmulV3Tiling:
+    m, n = problem.m, problem.n
+    if _holds_b(problem):
+        tiling = with_pattern(problem, draft, HOLD_B)
+        tiling = tiling._replace(core_m=_long_side(platform, n, m), core_n=PANEL_SIDE)
+    else:
+        tiling = with_pattern(problem, draft, HOLD_A)
+        tiling = tiling._replace(core_m=PANEL_SIDE, core_n=_long_side(platform, m, n))
+    cores = ceil_div(problem.k, tiling.core_k)
+    if has_tiny_output(problem):
+        fractals = ceil_div(m, CUBE_EDGE) + ceil_div(n, CUBE_EDGE)
+        cores = 8 + (problem.k - _TINY_OUTPUT_K) // 1024 + fractals
+    ragged = min(m, n) > SPLIT_K_EDGE and n % CUBE_EDGE != 0
+    template = Template.DETERMINISTIC_FRACTAL_OUTPUT if ragged else Template.DETERMINISTIC_SPLIT_K
+    return tiling._replace(cores=min(cores, platform.cube_cores), template=template)
