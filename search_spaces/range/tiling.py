@@ -1,0 +1,52 @@
+"""A Range tiling, and CANN's choice of one."""
+
+from typing import NamedTuple
+
+from search_spaces.arithmetic import Column, ceil_div, maximum, minimum, round_down, round_up
+from search_spaces.dtypes import DTYPE_BYTES
+from search_spaces.operator import HeuristicChoice
+from search_spaces.platforms import Platform
+from search_spaces.range.launch import Misstated
+from search_spaces.range.problem import RangeProblem
+from search_spaces.shares import grid_shares
+
+GRANULE = 128  # Elements; CANN rounds both of its decisions to this.
+_RESERVED_UB_BYTES = 1024
+
+
+class RangeTiling(NamedTuple):
+    core_elements: Column
+    step_limit: Column
+    misstated: Misstated = ()
+
+    @property
+    def step(self) -> Column:
+        return minimum(self.core_elements, self.step_limit)
+
+
+def used_cores(problem: RangeProblem, tiling: RangeTiling) -> Column:
+    return maximum(1, ceil_div(problem.elements, maximum(tiling.core_elements, 1)))
+
+
+def vendor_tiling(problem: RangeProblem, platform: Platform) -> RangeTiling:
+    elements = problem.elements
+    even_share = round_up(ceil_div(elements, platform.vector_cores), GRANULE)
+    half_ub = (platform.ub_bytes // 2 - _RESERVED_UB_BYTES) // DTYPE_BYTES[problem.dtype]
+    return RangeTiling(
+        core_elements=elements if elements <= GRANULE else even_share,
+        step_limit=round_down(max(half_ub, 0) // problem.kernel.ub_divisor, GRANULE),
+    )
+
+
+def heuristic(problem: RangeProblem, platform: Platform) -> HeuristicChoice[RangeTiling]:
+    tiling = vendor_tiling(problem, platform)
+    steps = (
+        f"{problem.elements} elements give {tiling.core_elements} to a core",
+        f"the tiler's allowance for {problem.dtype} gives steps of {tiling.step_limit}",
+    )
+    return HeuristicChoice(tiling, steps=steps)
+
+
+def core_shares(problem: RangeProblem, platform: Platform, tiling: RangeTiling) -> list[float]:
+    axes = [(problem.elements, tiling.core_elements)] if problem.elements else []
+    return grid_shares(axes, platform.vector_cores)
