@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import BinaryIO
 
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.expansion import RawLine, expand
+from autotune.workload.streams import with_head
 from search_spaces.errors import AutotuneError, suggest
 
 _INLINE = re.compile(r"(\w+):(.*=.*)", re.DOTALL)
@@ -32,8 +34,7 @@ def raw_lines(source: str) -> list[RawLine | Rejection]:
         path = _EXAMPLES / f"{source}.jsonl"
     try:
         with sys.stdin.buffer if source == "-" else path.open("rb") as stream:
-            lines = io.TextIOWrapper(stream, encoding="utf-8-sig")
-            entries = list(_read_json_lines(lines, "stdin" if source == "-" else source))
+            entries = list(_read_stream(stream, "stdin" if source == "-" else source))
     except FileNotFoundError:
         hint = suggest(source, example_names())
         raise AutotuneError(f"{source} is no file and no bundled example; {hint}") from None
@@ -42,6 +43,16 @@ def raw_lines(source: str) -> list[RawLine | Rejection]:
     if not entries:
         raise AutotuneError(f"{source} holds no problems")
     return entries
+
+
+def _read_stream(stream: BinaryIO, source: str) -> Iterator[RawLine | Rejection]:
+    head, stream = with_head(stream)
+    is_json = head.decode("utf-8-sig", "replace").lstrip()[:1] in ("{", "")
+    if is_json and not source.lower().endswith(".log"):
+        return _read_json_lines(io.TextIOWrapper(stream, encoding="utf-8-sig"), source)
+    from autotune.workload.logs import read_log
+
+    return read_log(stream, source)
 
 
 def _read_json_lines(lines: Iterable[str], source: str) -> Iterator[RawLine | Rejection]:

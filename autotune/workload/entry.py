@@ -1,6 +1,6 @@
 """A workload line: one problem, with its name, its count and where it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,19 @@ from search_spaces.fields import (
     Record,
     field_readers,
     problem_fields,
+    read_choice,
     read_field,
     read_integer,
+    read_number,
     read_problem,
     refuse_unknown,
     require_within,
 )
 from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
 
-LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", "guessed")
+ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "notes")
+LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", *ANNOTATIONS)
+_BANK_HITS = ("custom", "builtin", "bank", "miss")  # "bank": the log does not say which.
 _MAX_COUNT = 10**12
 
 
@@ -32,10 +36,19 @@ class Entry:
     cores: int | None = None
     tiling: Record | None = None
     guessed: tuple[str, ...] = ()
+    measured_us: float | None = None  # Mean device time, from a profile.
+    bank_hit: str | None = None
     notes: tuple[str, ...] = ()  # What a reader wants the user to know about this line.
 
     def to_line(self) -> Record:
-        optional = {"soc": self.soc, "cores": self.cores, "tiling": self.tiling}
+        optional = {
+            "soc": self.soc,
+            "cores": self.cores,
+            "tiling": self.tiling,
+            "measured_us": self.measured_us,
+            "bank_hit": self.bank_hit,
+            "notes": list(self.notes) or None,
+        }
         return (
             {"op": self.op, "name": self.name, "count": self.count}
             | problem_fields(self.problem)
@@ -90,16 +103,33 @@ def _entry(line: Mapping[str, Any], origin: str, name: str, op: str) -> Entry:
     require_within("count", count, 1, _MAX_COUNT)
     if not isinstance(given.get("tiling", {}), Mapping):
         raise ProblemError("tiling: expected an object of CANN's field names")
-    if not isinstance(guessed := given.get("guessed", ()), list | tuple):
-        raise ProblemError("guessed: expected a list of field names")
+
+    def optional(field: str, reader: Callable[[object], Any]) -> Any:
+        return read_field(field, given[field], reader) if field in given else None
+
     return Entry(
         origin=origin,
         name=name,
         op=op,
         problem=read_problem(problem_type, values),
         count=count,
-        soc=str(given["soc"]) if "soc" in given else None,
-        cores=read_field("cores", given["cores"], read_integer) if "cores" in given else None,
+        soc=optional("soc", str),
+        cores=optional("cores", read_integer),
         tiling=given.get("tiling"),
-        guessed=tuple(map(str, guessed)),
+        guessed=optional("guessed", _read_texts) or (),
+        measured_us=optional("measured_us", _read_time),
+        bank_hit=optional("bank_hit", lambda value: read_choice(value, _BANK_HITS)),
+        notes=optional("notes", _read_texts) or (),
     )
+
+
+def _read_texts(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple):
+        raise ProblemError(f"expected a list, got {value!r}")
+    return tuple(map(str, value))
+
+
+def _read_time(value: object) -> float:
+    if (time := read_number(value)) < 0:
+        raise ProblemError(f"expected a time of at least 0, got {value!r}")
+    return float(time)

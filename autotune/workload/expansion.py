@@ -1,7 +1,6 @@
 """From the lines that readers yield to checked entries."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from autotune.workload.entry import Entry, Rejection, read_entry
@@ -15,7 +14,6 @@ class RawLine(NamedTuple):
     fields: object
     origin: str  # File and line, for messages.
     default_name: str
-    notes: tuple[str, ...] = ()
 
 
 def expand(lines: Iterable[RawLine | Rejection]) -> list[Entry | Rejection]:
@@ -46,5 +44,4 @@ def _entries(line: RawLine, sweep: Sweep) -> Iterable[Entry | Rejection]:
     # An inline problem is named by its text, which is too long to repeat in every swept name.
     stem = line.default_name.partition(":")[0] if "=" in line.default_name else line.default_name
     for fields in sweep.lines(stem):
-        entry = read_entry(fields, line.origin, line.default_name)
-        yield replace(entry, notes=line.notes) if line.notes and isinstance(entry, Entry) else entry
+        yield read_entry(fields, line.origin, line.default_name)

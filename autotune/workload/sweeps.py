@@ -6,13 +6,14 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from autotune.workload.entry import ANNOTATIONS
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import field_readers, read_integers
 from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
 
 MAX_PROBLEMS = 200_000
 _RANGE = re.compile(r"(\d{1,18})\s*\.\.\s*(\d{1,18})\s*(?:([:*])\s*(\d{1,18}))?")
-_NEVER_SWEPT = ("op", "name", "count", "tiling", "guessed")
+_NEVER_SWEPT = ("op", "name", "count", "tiling", *ANNOTATIONS)
 
 
 def require_campaign_size(problems: int, what: str) -> None:
