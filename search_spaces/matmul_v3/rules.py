@@ -69,7 +69,8 @@ def rules(problem: MatmulV3Problem, platform: Platform, tiling: MatmulV3Tiling) 
 
 def kernel_needs(problem: MatmulV3Problem, platform: Platform, kernel: int) -> str | None:
     """What a template needs and this problem lacks, if anything."""
-    direct = not repacking(problem, platform).either
+    repacked = repacking(problem, platform)
+    direct = not repacked.either
     match kernel:
         case Template.ATOMIC_SPLIT_K:
             met = problem.is_float32 and problem.layout == "NT" and direct and not problem.bias
@@ -78,7 +79,7 @@ def kernel_needs(problem: MatmulV3Problem, platform: Platform, kernel: int) -> s
             met = not problem.is_float32 and problem.b_format == "ND" and direct
             needs = "16-bit ND operands and no repacking"
         case Template.A_RESIDENT | Template.NARROW_FRACTAL_OUTPUT:
-            met, needs = problem.is_float32 and direct, "float32 and no repacking"
+            met, needs = problem.is_float32 and not repacked.a, "float32 and no repacking of A"
         case Template.BASE_STAGGERED:
             met, needs = direct, "operands that are not repacked"
         case _:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,14 @@ from search_spaces.matmul_v3.tiling import (
     ROW_RUNS,
     MatmulV3Tiling,
     Template,
+    block_counts,
     l2_tile_blocks,
 )
 from search_spaces.platforms import Platform
 from search_spaces.shares import grid_shares
 
 Fractions = NDArray[np.float64]
+_TOO_MANY_TO_DEAL = 500_000  # Among this many blocks, one more or less on a core does not show.
 
 
 def _fractions(length: int, piece: int) -> Fractions:
@@ -65,7 +68,9 @@ def core_shares(
     m, n, k = (problem.m, tiling.core_m), (problem.n, tiling.core_n), (problem.k, tiling.core_k)
     if tiling.kernel == Template.ATOMIC_SPLIT_K:
         return grid_shares([k, n, m], platform.cube_cores)
-    if tiling.kernel in BASE_TEMPLATES:
+    if prod(block_counts(problem, tiling)) > _TOO_MANY_TO_DEAL:
+        shares = [1 / tiling.cores] * tiling.cores
+    elif tiling.kernel in BASE_TEMPLATES:
         shares = _base_shares(problem, tiling).tolist()
     else:
         splits_k = tiling.kernel in DETERMINISTIC_TEMPLATES

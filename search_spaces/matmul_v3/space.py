@@ -59,7 +59,7 @@ from search_spaces.space import (
 CACHED_SHARE_OF_L2 = 100 / 192  # What CANN itself lets an L2 tile take.
 _K_STEPS = (1, 2, 3, 4, 6, 8, 16, 32)
 # Rows to columns of an L2 tile; the extremes leave one axis nearly uncut.
-_L2_ASPECTS = (1.0, 2.0, 0.5, 8.0, 0.125)
+_L2_ASPECTS = np.array([1, 2, 1 / 2, 8, 1 / 8])
 # Each pattern with the walks that the vendor ships it with.
 _SERIAL_PLANS = (
     (HOLD_A, IN_STRIPS),
@@ -243,9 +243,9 @@ def space(
     problem: MatmulV3Problem, platform: Platform, baseline: MatmulV3Tiling | None, limits: Limits
 ) -> list[Family[MatmulV3Tiling]]:
     sizes = ("usedCoreNum", "singleCoreM", "singleCoreN", "baseM", "baseN", "baseK")
-    if any(limits.pins.get(name) == 0 for name in sizes):
-        return []
     builder = _Space(problem, platform, limits)
+    if any(limits.pins.get(name) == 0 for name in sizes) or builder.cores > platform.cube_cores:
+        return []
     families = [
         builder.base(),
         builder.serial(),

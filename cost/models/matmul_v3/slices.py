@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost.models.matmul.cache import miss_share, reread_bytes
+from cost.models.matmul.cache import footprint_bytes, miss_share, reread_bytes
 from cost.models.matmul.terms import (
     Cut,
     VectorPass,
@@ -89,7 +89,8 @@ def _spilled_bytes(product: Geometry, additions: Column, working_set_bytes: Colu
 def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     """Its GM traffic is only what L2 misses."""
     rows, columns = minimum(tiling.core_m, product.m), minimum(tiling.core_n, product.n)
-    blocks = pieces(product.m, rows) * pieces(product.n, columns)
+    down = pieces(product.m, rows)
+    blocks = down * pieces(product.n, columns)
     cores, rounds = np.minimum(blocks, tiling.cores), pieces(blocks, tiling.cores)
     strip = minimum(tiling.step_m * tiling.base_m, rows)
     strips, parts = pieces(rows, strip), pieces(columns, tiling.step_n * tiling.base_n)
@@ -105,10 +106,14 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
         calls_per_slice=where(in_pieces, parts, strips),
     )
     # The cores keep pace along K, so they share each slice; but every strip walks K anew.
-    walks = rounds * where(in_pieces, 1.0, strips)
-    live_sums = float(ACCUMULATOR_BYTES) * product.m * product.n / walks
-    per_walk = float(product.element_bytes) * product.k * (product.m / walks + product.n)
-    missed = reread_bytes(product, product.n, walks, per_walk + live_sums)
+    rounds_down = np.minimum(rounds, down)
+    walks_down, walks_across = rounds_down * where(in_pieces, 1.0, strips), rounds / rounds_down
+    live_rows, live_columns = product.m / walks_down, product.n / walks_across
+    live_sums = ACCUMULATOR_BYTES * live_rows * live_columns
+    per_walk = footprint_bytes(product, live_rows, live_columns, product.k)
+    missed = reread_bytes(product, product.n, walks_down, per_walk)
+    per_round = footprint_bytes(product, product.m, live_columns, product.k)
+    missed = missed + reread_bytes(product, product.m, walks_across, per_round)
     missed = missed + _spilled_bytes(product, pieces(product.k, tiling.core_k) - 1, live_sums)
     # Float32 output is zeroed and summed in place; any other is converted afterwards.
     converted = ACCUMULATOR_BYTES + product.output_bytes % ACCUMULATOR_BYTES

@@ -40,7 +40,7 @@ def _fill_last_round(problem: MatmulV3Problem, cores: int, block: Block) -> int:
         down = round_up(down * across, cores) // across
     elif not 128 < problem.m <= 672:
         return block.m
-    return round_up(ceil_div(problem.m, down), CUBE_EDGE)
+    return int(round_up(ceil_div(problem.m, down), CUBE_EDGE))
 
 
 def draft(problem: MatmulV3Problem, platform: Platform) -> MatmulV3Tiling:

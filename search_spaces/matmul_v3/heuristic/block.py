@@ -23,7 +23,8 @@ _NT_BLOCKS = (Block(64, 64, 512), Block(128, 128, 256), Block(128, 256, 128))
 
 
 def deepest_base_k(problem: MatmulV3Problem, base_m: int, base_n: int) -> int:
-    return round_down(L0_HALF_BYTES // problem.element_bytes // max(base_m, base_n), CUBE_EDGE)
+    elements = L0_HALF_BYTES // problem.element_bytes
+    return int(round_down(elements // max(base_m, base_n), CUBE_EDGE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class _Shaper:
         if min(m, n) < big:
             return m > n
         standing = n * ceil_div(m, LONG_SIDE) + m * ceil_div(n, SHORT_SIDE)
-        return standing < n * ceil_div(m, SHORT_SIDE) + m * ceil_div(n, LONG_SIDE)
+        return bool(standing < n * ceil_div(m, SHORT_SIDE) + m * ceil_div(n, LONG_SIDE))
 
     def fills_cores(self, block: Block) -> bool:
         m, n = self.problem.m, self.problem.n
@@ -54,7 +55,7 @@ class _Shaper:
     def _share(self, length: int, other_axis_blocks: int, most: int) -> int:
         """A side that spreads this axis over the cores which the other axis leaves."""
         cores_left = max(1, self.cores // other_axis_blocks)
-        return min(most, round_up(max(1, length // cores_left), CUBE_EDGE))
+        return min(most, int(round_up(max(1, length // cores_left), CUBE_EDGE)))
 
     def _spread_m(self, block: Block, most: int = SHORT_SIDE) -> Block:
         across = ceil_div(self.problem.n, block.n)
@@ -77,7 +78,7 @@ class _Shaper:
 
     def _load(self, block: Block) -> int:
         blocks = ceil_div(self.problem.m, block.m) * ceil_div(self.problem.n, block.n)
-        return (block.m + block.n) * ceil_div(blocks, self.cores)
+        return (block.m + block.n) * int(ceil_div(blocks, self.cores))
 
     def _balanced(self) -> Block:
         problem, cores = self.problem, self.cores

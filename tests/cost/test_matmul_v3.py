@@ -1,0 +1,57 @@
+"""Directions that were measured on a 910B3, and that the model must keep."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+import autotune
+from autotune.search.landscape import Landscape
+from search_spaces.matmul_v3.tiling import with_l2_tile
+from search_spaces.space import Limits
+from tests.search_spaces.test_matmul_v3 import TEMPLATES, line
+from tests.support import case_of
+
+SOC = "Ascend910B3"
+
+
+def best_us(sizes, template):
+    landscape = Landscape(case_of(line(*sizes, soc=SOC)), None, Limits({"tilingEnable": template}))
+    return min(each.time_us for each in landscape.complete(np.arange(landscape.choice_count)))
+
+
+def test_a_deep_small_product_is_far_faster_with_split_k():
+    assert best_us((128, 128, 32768), 0) > 2 * best_us((128, 128, 32768), 3)
+
+
+@pytest.mark.parametrize("sizes", [(1664, 768, 32768), (2048, 768, 27392), (512, 512, 1024)])
+def test_split_k_loses_once_the_blocks_fill_the_cores(sizes):
+    assert best_us(sizes, 0) < min(best_us(sizes, 2), best_us(sizes, 3))
+
+
+def test_large_ordinary_shapes_are_rarely_beaten_clearly(tmp_path):
+    shapes = product((2048, 8192), (4096, 12288), (4096, 8192), (False, True))
+    lines = [line(m, n, k, trans_b=trans_b, soc=SOC) for m, n, k, trans_b in shapes]
+    verdicts = [each["verdict"] for each in autotune.tune(lines, db=tmp_path / "a.db", jobs=1)]
+    assert verdicts.count("clear") <= len(lines) // 8
+
+
+def test_an_l2_tile_that_overflows_is_read_from_gm_again():
+    case = case_of(line(16384, 16384, 8192, trans_b=True, soc=SOC))
+    cut = case.heuristic().tiling
+    whole = with_l2_tile(case.problem, cut, 1024, 1024)
+    assert case.work(whole).gm_bytes > 5 * case.work(cut).gm_bytes
+    assert case.time_us(whole) > case.time_us(cut)
+
+
+def test_repacking_is_paid_for():
+    aligned, ragged = (case_of(line(1024, 1024, k)) for k in (4096, 4095))
+    assert "vector" not in aligned.breakdown(aligned.heuristic().tiling).pipes_us
+    assert ragged.breakdown(ragged.heuristic().tiling).pipes_us["vector"] > 1
+
+
+@pytest.mark.parametrize(("template", "problem"), TEMPLATES.items())
+def test_templates_that_were_never_timed_are_blind_spots(template, problem):
+    case = case_of(problem)
+    blind_spot = case.model.blind_spot(case.problem, case.platform, case.heuristic().tiling)
+    assert (blind_spot is not None) == (template >= 10)
