@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from search_spaces.arithmetic import (
     ACCUMULATOR_BYTES,
     CUBE_EDGE,
@@ -28,14 +30,20 @@ from search_spaces.rules import all_hold
 from search_spaces.space import Family, Limits, branch, is_snug, row_count, take
 
 _AXES = (
-    *("singleCoreK", "singleCoreN", "singleCoreM", "usedCoreNum"),
-    *("baseN", "baseM", "iterateOrder"),
+    *("usedCoreNum", "singleCoreK", "baseN", "baseM"),
+    *("singleCoreN", "singleCoreM", "iterateOrder"),
 )
-_GRID_PINS = frozenset(_AXES[:4])
-_EDGES = (*range(CUBE_EDGE, 256, CUBE_EDGE), *range(256, 512, 64), 512, 768, 1024)
-_ALIGNED_BYTES = 256
+_GRID_PINS = frozenset({"usedCoreNum", "singleCoreM", "singleCoreN", "singleCoreK"})
+_FINE_EDGES_END, _COARSE_STEP = 256, 64
+_EDGES = (
+    *range(CUBE_EDGE, _FINE_EDGES_END, CUBE_EDGE),
+    *range(_FINE_EDGES_END, 512, _COARSE_STEP),
+    *(512, 768, 1024),
+)
+_HALF_LINE_BYTES = 256
 _SMALLEST_BLOCK_SHARE = 1 / 4  # Of the largest base block that the same grid could have.
-_ACCUMULATORS_OF_A_SMALL_CORE = 4
+# Core blocks, in full accumulators, up to which it can pay to leave most cores idle or to split K.
+_IDLING_PAYS, _SPLITTING_PAYS = 4, 16
 
 
 def space(
@@ -54,15 +62,18 @@ def _core_extents(length: int, cores: int, units: set[int]) -> list[int]:
 
 
 def _grids(problem: MatmulProblem, product: Geometry, limits: Limits) -> MatmulTiling:
-    """Even shares, rounded up to a fractal, and to 256 bytes where rows run along that axis."""
-    aligned, cores = _ALIGNED_BYTES // product.element_bytes, product.cores
-    row_units = {CUBE_EDGE, aligned} if product.trans_a else {CUBE_EDGE}
+    """Even shares, rounded up to a fractal, and to whole or half lines where rows run that way."""
+    half_line, cores = _HALF_LINE_BYTES // product.element_bytes, product.cores
+    aligned = {CUBE_EDGE, half_line, 2 * half_line}
+    units_m = aligned if product.trans_a else {CUBE_EDGE}
+    units_n = {CUBE_EDGE, half_line} if product.trans_b else aligned  # The rows of C run along N.
+    k_splits = cores if problem.split_k else 1
     extents = {
         ("core_k", "singleCoreK"): _core_extents(
-            product.k, cores if problem.split_k else 1, {product.fractal_k, aligned}
+            product.k, k_splits, {product.fractal_k, 2 * half_line}
         ),
-        ("core_n", "singleCoreN"): _core_extents(product.n, cores, {CUBE_EDGE, aligned}),
-        ("core_m", "singleCoreM"): _core_extents(product.m, cores, row_units),
+        ("core_n", "singleCoreN"): _core_extents(product.n, cores, units_n),
+        ("core_m", "singleCoreM"): _core_extents(product.m, cores, units_m),
     }
     grids = MatmulTiling(core_m=product.m, core_n=product.n, core_k=product.k)
     for (field, name), usual in extents.items():
@@ -71,32 +82,19 @@ def _grids(problem: MatmulProblem, product: Geometry, limits: Limits) -> MatmulT
     grids = grids._replace(cores=block_count(product, grids))
     if _GRID_PINS & limits.pins.keys():
         return grids
-    # Leaving most cores idle can pay only where a core has little to do.
-    small = _ACCUMULATORS_OF_A_SMALL_CORE * product.l0c_bytes // ACCUMULATOR_BYTES
+    accumulators = grids.core_m * grids.core_n / (product.l0c_bytes // ACCUMULATOR_BYTES or 1)
     busy = 2 * grids.cores > min(cores, product.platform.cube_cores)
-    return take(grids, busy | (grids.core_m * grids.core_n <= small))
+    whole_k = grids.core_k == product.k
+    useful = (busy | (accumulators <= _IDLING_PAYS)) & (whole_k | (accumulators <= _SPLITTING_PAYS))
+    return take(grids, useful)
 
 
 def _base_blocks(
     problem: MatmulProblem, product: Geometry, grids: MatmulTiling, limits: Limits
 ) -> MatmulTiling:
-    def with_edges(tilings: MatmulTiling, axis: str) -> MatmulTiling:
-        name, (least, most) = f"base{axis.upper()}", problem.base_range(axis)
-        usual = sorted({min(max(edge, round_up(least, CUBE_EDGE)), most) for edge in _EDGES})
-        edges = [edge for edge in limits.candidates(name, usual) if least <= edge <= most]
-        bounds = (edges[0], most) if edges else ()
-
-        def useful(t: MatmulTiling) -> Column:
-            edge, extent = getattr(t, f"base_{axis}"), getattr(t, f"core_{axis}")
-            coarse = (edge >= _ALIGNED_BYTES) & (edge < extent + edge // 4)
-            forced = (edge == bounds[0]) & (edge > extent) | (edge == most) & (edge < extent)
-            snug = len(edges) == 1 or is_snug(edge, extent, CUBE_EDGE) | coarse | forced
-            return snug & _block_fits(product, t)
-
-        return branch(tilings, f"base_{axis}", edges, useful) if edges else take(tilings, slice(0))
-
     thinnest = grids._replace(base_m=CUBE_EDGE, base_n=CUBE_EDGE, base_k=base_k_unit(product))
-    blocks = with_edges(with_edges(thinnest, "n"), "m")
+    blocks = _with_edges(problem, product, thinnest, limits, "n")
+    blocks = _with_edges(problem, product, blocks, limits, "m")
     if not row_count(blocks) or {"baseM", "baseN"} & limits.pins.keys():
         return blocks
     area = blocks.base_m * blocks.base_n
@@ -104,6 +102,23 @@ def _base_blocks(
         blocks.core_n, blocks.base_n.max()
     )
     return take(blocks, area >= _SMALLEST_BLOCK_SHARE * minimum(widest, area.max()))
+
+
+def _with_edges(
+    problem: MatmulProblem, product: Geometry, tilings: MatmulTiling, limits: Limits, axis: str
+) -> MatmulTiling:
+    least, most = problem.base_range(axis)
+    usual = sorted({min(max(edge, round_up(least, CUBE_EDGE)), most) for edge in _EDGES})
+    edges = [e for e in limits.candidates(f"base{axis.upper()}", usual) if least <= e <= most]
+
+    def useful(t: MatmulTiling) -> Column:
+        edge, extent = getattr(t, f"base_{axis}"), getattr(t, f"core_{axis}")
+        coarse = (edge >= _FINE_EDGES_END) & (edge < extent + _COARSE_STEP)
+        # The user's range may leave no snug edge.
+        nearest = edge == np.clip(round_up(extent, CUBE_EDGE), edges[0], edges[-1])
+        return (is_snug(edge, extent, CUBE_EDGE) | coarse | nearest) & _block_fits(product, t)
+
+    return branch(tilings, f"base_{axis}", edges, useful if edges else lambda _: False)
 
 
 def _block_fits(product: Geometry, tilings: MatmulTiling) -> Column:

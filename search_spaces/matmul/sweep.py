@@ -21,12 +21,12 @@ from search_spaces.space import PLAN_A, PLAN_B, SHARED_1, Limits, Sweep, along
 _ALL = 2**31  # Stands for as many as there are, or as fit.
 # K step, M or N step, and copies. Only a tile that spans K may be wider than one base block.
 _PLANS = (
-    *((step_k, 1, 2) for step_k in (1, 2, 3, 4, 6, 8, 16)),
+    *((step_k, 1, 2) for step_k in (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32)),
     (_ALL, 1, 2),
     (_ALL, 1, 1),
     (_ALL, _ALL, 2),
     (_ALL, _ALL, 1),
-    (1, 1, 1),
+    *((step_k, 1, 1) for step_k in (1, 2, 4, 8)),
 )
 
 

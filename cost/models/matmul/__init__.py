@@ -9,6 +9,7 @@ from cost.models.matmul.cache import (
     CacheState,
     first_touch_bytes,
     footprint_bytes,
+    miss_share,
     product_essentials,
     reread_bytes,
 )
@@ -50,6 +51,8 @@ class _BusiestCore:
         # SetDim may count vector cores, whose blocks then queue for the cubes.
         self.busy_cores = np.minimum(blocks, platform.cube_cores)
         self.repeats = problem.batch * pieces(blocks, platform.cube_cores)
+        result_bytes = float(problem.batch * product.m * product.n * product.output_bytes)
+        self.zeroed_bytes = (self.grid_k > 1) * result_bytes if problem.split_k else 0.0
         self.holds_a = tiling.order == N_FIRST
 
     def passes(
@@ -104,14 +107,15 @@ class _BusiestCore:
         again_a = reread_bytes(product, product.m, passes_a, around_a)
         again_b = reread_bytes(product, product.n, passes_b, around_b)
         once = first_touch_bytes(product, state, (problem.batch_a, problem.batch_b))
-        return once + problem.batch * (again_a + again_b)
+        # A zeroed C that outgrows L2 goes out to GM, and comes back for the first addition.
+        zeroed = 2 * self.zeroed_bytes * miss_share(product, self.zeroed_bytes)
+        return once + zeroed + problem.batch * (again_a + again_b)
 
     def work(self, a: _Reads, b: _Reads, state: CacheState = CacheState.COLD) -> Work:
         product, rows, columns = self.product, self.rows, self.columns
         adds_up = self.grid_k > 1
         # MDL has the unit flag off, so one accumulator drains before the next block starts.
         draining = overlap_of(self.tiling.l0c_buffers)
-        result_bytes = float(self.problem.batch * product.m * product.n * product.output_bytes)
         doubled = l0_doubled(self.tiling)
         return Work(
             self.busy_cores,
@@ -119,7 +123,7 @@ class _BusiestCore:
             cube_steps(product, rows, columns, self.depth, self.repeats, doubled),
             result_traffic(product, rows, columns, self.repeats, draining, atomic=adds_up),
             self.gm_bytes(a.passes, b.passes, state),
-            (VectorPass(adds_up * result_bytes),) if self.problem.split_k else (),
+            (VectorPass(self.zeroed_bytes),) if self.problem.split_k else (),
         )
 
     def planned_reads(self, apart: bool) -> tuple[_Reads, _Reads]:
