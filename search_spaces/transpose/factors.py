@@ -14,7 +14,7 @@ from search_spaces.transpose.problem import TransposeProblem
 
 # Candidates for each doubling of the tile count: fewer where two factors multiply.
 FINE, COARSE = 8, 3
-CORE_FIELDS = ("blockDim", "realCoreNum")
+_CORE_FIELDS = ("blockDim", "realCoreNum")
 _WAVES_TRIED = 8
 _SMALLEST_TILE_SHARE = 1 / 32
 
@@ -58,7 +58,8 @@ def factor_ladder(
     counts |= {(first_wave + more) * cores // other_tiles for more in range(_WAVES_TRIED)}
     even = {ceil_div(length, count) for count in counts}
     factors = even | {round_up(factor, unit) for factor in even} | {most, *powers_of_two(most)}
-    return sorted(factor for factor in factors if factor <= most)
+    # Largest first: where GM sets the time, the tie goes to the tile with most to spare.
+    return sorted((factor for factor in factors if factor <= most), reverse=True)
 
 
 def combinations(*values: Sequence[int]) -> list[NDArray[np.int64]]:
@@ -76,12 +77,15 @@ def worthwhile(
 
 
 def pinned_cores(limits: Limits) -> list[int]:
-    return [pin for name in CORE_FIELDS for pin in limits.candidates(name, ())][:1]
+    return [pin for name in _CORE_FIELDS for pin in limits.candidates(name, ())][:1]
 
 
-def core_budgets(platform: Platform, limits: Limits) -> list[int]:
+def core_budgets(problem: TransposeProblem, platform: Platform, limits: Limits) -> list[int]:
+    """A tensor that fills every core's UB gets all cores: starting them is then a trifle."""
     cores = platform.vector_cores
     usual = {*powers_of_two(cores), *(ceil_div(cores * eighths, 8) for eighths in (3, 6, 7, 8))}
+    if problem.elements * problem.element_bytes >= cores * platform.ub_bytes:
+        usual = {cores}
     return [max(1, pin) for pin in pinned_cores(limits)] or sorted(usual)
 
 

@@ -23,8 +23,9 @@ def _all_rules(problem: TransposeProblem, platform: Platform, tiling: Any) -> It
     yield from consistency_rules(tiling.misstated)
     yield from template.rules(problem, platform, tiling)
     blocks = template.blocks(problem, tiling)
-    yield range_rule("cores", "blockDim", blocks, 1, cores + template.spare_blocks)
-    if template.spare_blocks:
+    spare = template.spare_blocks(problem, platform)
+    yield range_rule("cores", "blockDim", blocks, 1, cores + spare)
+    if spare:
         yield range_rule("one_wave", "blockDim", blocks, 1, cores)._replace(
             severity=Severity.POLICY
         )

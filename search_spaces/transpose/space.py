@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from search_spaces.fields import read_choice, read_field
+from search_spaces.fields import refuse_unknown
 from search_spaces.platforms import Platform
 from search_spaces.rules import all_hold
 from search_spaces.space import Family, Limits, row_count, take
@@ -18,11 +18,8 @@ def space(
     problem: TransposeProblem, platform: Platform, baseline: Any, limits: Limits
 ) -> list[Family[Any]]:
     """A choice is a whole tiling, so there is nothing left to sweep."""
-    names = list(TEMPLATES)
-    if "template" in limits.pins:
-        pin = limits.pins["template"]
-        read_field("--pin template", pin, lambda name: read_choice(name, TEMPLATES))
-        names = [name for name in names if name == pin]
+    names = [str(limits.pins["template"])] if "template" in limits.pins else list(TEMPLATES)
+    refuse_unknown(names, TEMPLATES, "template")
     families = []
     for template in (TEMPLATES[name] for name in names if TEMPLATES[name].suits(problem)):
         for tilings in template.candidates(problem, platform, limits):

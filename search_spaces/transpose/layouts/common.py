@@ -30,7 +30,7 @@ def _pass_ranges(problem: TransposeProblem, tiling: Any) -> Record:
     if tiling.template == "cut_twice":
         walk = walk_of(problem, tiling)
         counts = [batch.tiles for batch in walk.batches(walk.tiles)]
-    ranges = {}
+    ranges: Record = {}
     for name, count, end in zip(_PASSES, counts, accumulate(counts), strict=True):
         first, last = (end - count, end - 1) if count else (0, 0)
         ranges |= {f"range{name}Start": first, f"range{name}End": last}

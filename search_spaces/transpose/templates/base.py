@@ -31,15 +31,20 @@ class Template(Generic[T]):
     decisions: Callable[[TransposeProblem, T], Record]  # The fields that `read` needs.
     derived: Callable[[TransposeProblem, T], Record]
     read: Callable[[TransposeProblem, Platform, Mapping[str, int]], T]
-    spare_blocks: int = 0  # Beyond the core count, which CANN's own choice may launch.
+    # Beyond the core count, which CANN's own choice may launch.
+    spare_blocks: Callable[[TransposeProblem, Platform], int] = lambda *_: 0
 
 
 def factor_rule(field: str, value: Column, most: Column) -> Rule:
     return range_rule("factor", field, value, 1, most)
 
 
+def nonzero_rule(field: str, value: Column) -> Rule:
+    return Rule("factor", value >= 1, lambda: f"{field} must be at least 1, got {value}")
+
+
 def burst_rule(bursts: Column) -> Rule:
-    return range_rule("bursts", "the burst count of one copy", bursts, 1, MAX_BURSTS)
+    return range_rule("bursts", "the burst count of one copy", bursts, 0, MAX_BURSTS)
 
 
 def proven_arch_rule(platform: Platform, template: str) -> Rule:

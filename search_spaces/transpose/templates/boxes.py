@@ -104,15 +104,10 @@ def _read(
     tiling = BoxTiling(name, **cuts)
     if (cores := given_cores(values)) is not None:
         return tiling._replace(cores=cores)
-    return (
-        on_all_cores(problem, platform, tiling)
-        if all(map(values.get, _factors(fields)))
-        else tiling
+    has_empty_tile = 0 in (
+        values.get(name) for name in ("inUbFactor", "outUbFactor") if name in fields
     )
-
-
-def _factors(fields: Iterable[str]) -> list[str]:
-    return [name for name in fields if name.endswith("Factor")]
+    return tiling if has_empty_tile else on_all_cores(problem, platform, tiling)
 
 
 def box_template(
@@ -138,7 +133,7 @@ def box_template(
             legal = all_hold(rule.holds for rule in tile_rules(problem, platform, tilings))
             volume = prod(walk_of(problem, tilings).extents)
             kept = take(tilings, worthwhile(problem, platform, volume, legal))
-            budgets = core_budgets(platform, limits)
+            budgets = core_budgets(problem, platform, limits)
             kept, per_core = spread(kept, walk_of(problem, kept).tiles, budgets)
             fewest = ceil_div(walk_of(problem, kept).tiles, per_core)
             cores = np.full_like(fewest, budgets[0]) if pinned_cores(limits) else fewest

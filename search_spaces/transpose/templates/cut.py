@@ -11,7 +11,7 @@ from search_spaces.rules import Rule, buffer_rule
 from search_spaces.space import Limits
 from search_spaces.transpose.factors import COARSE, FINE, combinations, factor_ladder
 from search_spaces.transpose.problem import TransposeProblem
-from search_spaces.transpose.templates.base import Template, burst_rule, factor_rule
+from search_spaces.transpose.templates.base import Template, burst_rule, factor_rule, nonzero_rule
 from search_spaces.transpose.templates.boxes import (
     IN_CUT,
     NDDMA_LEVELS,
@@ -42,7 +42,7 @@ def _rules(problem: TransposeProblem, platform: Platform, tiling: BoxTiling) -> 
     if tiling.template == "cut_twice":
         yield factor_rule("inUbFactor", tiling.in_factor, problem.shape[axis])
     else:
-        yield Rule("factor", tiling.in_factor >= 1, lambda: "inUbFactor must be at least 1, got 0")
+        yield nonzero_rule("inUbFactor", tiling.in_factor)
     extents = problem.permuted(walk_of(problem, tiling).extents)
     bursts, run = prod(extents[:position]), prod(extents[position:])
     needed = bursts * problem.padded(run) * problem.element_bytes

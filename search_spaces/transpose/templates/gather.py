@@ -90,9 +90,8 @@ def _tiles(
         )
         if axis == loaded[0]:  # One bank more makes an aligned stride free of conflicts.
             aligned = (factor for factor in ladder if factor % problem.block_elements == 0)
-            ladder = sorted(
-                {*ladder, *(size + BANK_BYTES // problem.element_bytes for size in aligned)}
-            )
+            skewed = {size + BANK_BYTES // problem.element_bytes for size in aligned}
+            ladder = sorted({*ladder, *skewed}, reverse=True)
         return limits.candidates(name, ladder if axis in free else [problem.shape[axis]])
 
     columns: list[Column]
@@ -116,7 +115,7 @@ def _candidates(
             yield branch(kept, "core_tiles", filter(None, pinned))
         else:
             tiles = walk_of(problem, kept).tiles
-            kept, per_core = spread(kept, tiles, core_budgets(platform, limits))
+            kept, per_core = spread(kept, tiles, core_budgets(problem, platform, limits))
             yield kept._replace(core_tiles=per_core)
 
 

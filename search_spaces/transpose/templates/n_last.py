@@ -16,6 +16,7 @@ from search_spaces.transpose.factors import (
     level_tiles,
 )
 from search_spaces.transpose.problem import TransposeProblem
+from search_spaces.transpose.templates.base import nonzero_rule
 from search_spaces.transpose.templates.boxes import IN_CUT, BoxTiling, box_template, on_all_cores
 
 
@@ -48,7 +49,7 @@ def choose(problem: TransposeProblem, platform: Platform) -> BoxTiling:
 
 
 def _rules(problem: TransposeProblem, platform: Platform, tiling: BoxTiling) -> Iterator[Rule]:
-    yield Rule("factor", tiling.in_factor >= 1, lambda: "inUbFactor must be at least 1, got 0")
+    yield nonzero_rule("inUbFactor", tiling.in_factor)
     extent = minimum(tiling.in_factor, problem.shape[tiling.in_axis])
     yield buffer_rule("ub", "UB", _ub_bytes(problem, tiling.in_axis, extent), platform.ub_bytes)
 

@@ -36,6 +36,11 @@ def blocks(problem: TransposeProblem, tiling: ThreadTiling) -> Column:
     return ceil_div(problem.elements, tiling.core_elements)
 
 
+def _spare_blocks(problem: TransposeProblem, platform: Platform) -> int:
+    """CANN rounds the share down before aligning it, and launches blocks for what is left."""
+    return int(max(1, blocks(problem, choose(problem, platform)) - platform.vector_cores))
+
+
 def _rules(problem: TransposeProblem, platform: Platform, tiling: ThreadTiling) -> Iterator[Rule]:
     largest = max(problem.elements, choose(problem, platform).core_elements)
     yield range_rule("share", "blkFactor", tiling.core_elements, 1, largest)
@@ -75,5 +80,5 @@ SMALL_SHAPE: Template[ThreadTiling] = Template(
     decisions=lambda _, tiling: {"blkFactor": tiling.core_elements},
     derived=_derived,
     read=_read,
-    spare_blocks=1,
+    spare_blocks=_spare_blocks,
 )

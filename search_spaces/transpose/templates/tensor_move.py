@@ -14,7 +14,7 @@ from search_spaces.rules import Rule, buffer_rule, range_rule
 from search_spaces.space import Limits, distinct_splits
 from search_spaces.transpose.factors import COARSE, factor_ladder, pinned_cores
 from search_spaces.transpose.problem import TransposeProblem
-from search_spaces.transpose.templates.base import Template
+from search_spaces.transpose.templates.base import Template, nonzero_rule
 from search_spaces.transpose.templates.boxes import even_boundaries, even_split_fields, given_cores
 
 
@@ -31,7 +31,7 @@ def choose(problem: TransposeProblem, platform: Platform) -> MoveTiling:
 
 
 def _rules(problem: TransposeProblem, platform: Platform, tiling: MoveTiling) -> Iterator[Rule]:
-    yield Rule("factor", tiling.step >= 1, lambda: "inUbFactor must be at least 1, got 0")
+    yield nonzero_rule("inUbFactor", tiling.step)
     yield range_rule("share", "realCoreNum", tiling.cores, 1, problem.elements)
     yield buffer_rule("ub", "UB", 2 * tiling.step * problem.element_bytes, platform.ub_bytes)
 
