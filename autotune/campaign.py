@@ -8,7 +8,7 @@ from autotune.baselines import find_incumbent
 from autotune.judging import Docket, Policy
 from autotune.outcome import Outcome, outcome_of
 from autotune.search.options import SearchOptions
-from autotune.search.run import search_fingerprint
+from autotune.search.run import Trials, search_fingerprint
 from autotune.tasks import Task
 from autotune.workers import Job, Workers
 from autotune.workload.entry import Rejection
@@ -37,18 +37,25 @@ class Campaign:
         tasks: Sequence[Task | Rejection],
         repository: Repository,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
+        on_study: Callable[[Outcome, Trials], None] | None = None,
     ) -> list[Outcome | Rejection]:
         """One outcome per task, in their order. Tasks that share a problem share a search."""
         finished, searches = self._sort_out(tasks, repository)
         on_progress(len(finished), len(tasks))
-        for position, result in self.workers.run([search.job for search in searches]):
+        jobs = [search.job._replace(keeps_trials=on_study is not None) for search in searches]
+        for position, searched in self.workers.run(jobs):
             docket, waiting = searches[position].docket, searches[position].waiting
-            if isinstance(result, str):
-                finished |= {index: task.reject(result) for index, task in waiting.items()}
+            if isinstance(searched, str):
+                finished |= {index: task.reject(searched) for index, task in waiting.items()}
             else:
+                result = searched.result
                 repository.store([*(task.stored_problem() for task in waiting.values()), result])
-                for index, task in waiting.items():
-                    finished[index] = outcome_of(task, result, docket, cached=False)
+                outcomes = [
+                    outcome_of(task, result, docket, cached=False) for task in waiting.values()
+                ]
+                finished.update(zip(waiting, outcomes, strict=True))
+                if on_study:
+                    on_study(outcomes[0], searched.trials)
             on_progress(len(finished), len(tasks))
         return [finished[index] for index in range(len(tasks))]
 

@@ -3,32 +3,34 @@
 from dataclasses import dataclass
 
 from autotune.judging import Policy
+from autotune.outcome import Outcome
+from autotune.report.anatomy import Anatomy
+from autotune.report.finding import Finding
+from autotune.report.recall import recall
 from autotune.tasks import Task
 from autotune.tiler import Answer, answer
 from autotune.workload.entry import Rejection
-from cost.pipeline import Breakdown
 from results_db import Repository
 from search_spaces.fields import Record
-from search_spaces.rules import Judgement
 
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
     subject: Answer
-    judgement: Judgement
-    breakdown: Breakdown | None
+    anatomy: Anatomy
     roofline_us: float
     steps: tuple[str, ...]  # How the heuristic chose, if the tiling is its choice.
+    finding: Finding | None  # A stored search that has this tiling as its baseline or winner.
 
     @property
     def task(self) -> Task:
         return self.subject.task
 
     def to_json(self) -> Record:
-        breakdown = self.breakdown
+        breakdown, judgement = self.anatomy.breakdown, self.anatomy.judgement
         return self.subject.to_json() | {
-            "violations": self.judgement.violations,
-            "advisories": self.judgement.advisories,
+            "violations": judgement.violations,
+            "advisories": judgement.advisories,
             "pipes_us": breakdown.pipes_us if breakdown else None,
             "bottleneck": breakdown.bottleneck if breakdown else None,
             "roofline_us": self.roofline_us,
@@ -52,8 +54,10 @@ def explain(task: Task, repository: Repository | None, policy: Policy) -> Explan
     if isinstance(subject, Rejection):
         return subject
     case = task.case
-    tiling = case.read(subject.tiling)
+    anatomy = Anatomy(case, subject.source, subject.tiling)
     steps = case.heuristic().steps if subject.source == "heuristic" else ()
-    return Explanation(
-        subject, case.judge(tiling), case.breakdown(tiling), case.roofline_us(), steps
-    )
+    outcome = recall(task, repository, policy)
+    finding = Finding(outcome) if isinstance(outcome, Outcome) else None
+    if finding and all(side.decided != anatomy.decided for side in finding.sides):
+        finding = None
+    return Explanation(subject, anatomy, case.roofline_us(), steps, finding)

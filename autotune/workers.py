@@ -12,7 +12,7 @@ from typing import NamedTuple
 from autotune.baselines import Incumbent
 from autotune.case import Case
 from autotune.search.options import SearchOptions
-from autotune.search.run import search
+from autotune.search.run import Trials, search
 from results_db.facts import SearchResult
 from search_spaces.errors import AutotuneError
 
@@ -20,7 +20,13 @@ from search_spaces.errors import AutotuneError
 _FEW_JOBS = 48
 WORKER_DIED = "its worker process died"
 
-Finished = tuple[int, SearchResult | str]  # A job's index, and its result or why it has none.
+
+class Searched(NamedTuple):
+    result: SearchResult
+    trials: Trials  # Empty unless the job keeps them.
+
+
+Finished = tuple[int, Searched | str]  # A job's index, and its result or why it has none.
 
 
 class Job(NamedTuple):
@@ -28,9 +34,13 @@ class Job(NamedTuple):
     incumbent: Incumbent
     options: SearchOptions
     timeout_seconds: float = inf
+    keeps_trials: bool = False
 
-    def run(self) -> SearchResult:
-        return search(*self)
+    def run(self) -> Searched:
+        trials: Trials = []
+        kept = trials if self.keeps_trials else None
+        result = search(self.case, self.incumbent, self.options, self.timeout_seconds, kept)
+        return Searched(result, trials)
 
 
 def run_job(index: int, job: Job) -> Finished:

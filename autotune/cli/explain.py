@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish
-from autotune.cli.tile import consult, headline, tiling_text
+from autotune.cli.tile import consult, headline
 
 if TYPE_CHECKING:
     from autotune.explanation import Explanation
@@ -34,16 +34,9 @@ def explain(
 def _show(explanations: "list[Explanation]") -> None:
     from rich.padding import Padding
 
+    from autotune.report.terminal import breakdown
+
     terminal = console()
     for each in explanations:
-        lines = [tiling_text(each.subject.tiling), *each.steps]
-        lines += [f"breaks {rule}: {why}" for rule, why in each.judgement.violations.items()]
-        lines += [
-            f"no winner may break {rule}: {why}" for rule, why in each.judgement.advisories.items()
-        ]
-        if each.breakdown:
-            pipes = ", ".join(f"{pipe} {us:.2f}" for pipe, us in each.breakdown.pipes_us.items())
-            lines += [f"modelled us per pipe: {pipes}", f"bottleneck: {each.breakdown.bottleneck}"]
-        lines.append(f"roofline: {each.roofline_us:.2f} us")
         terminal.print(headline(each.subject))
-        terminal.print(Padding("\n".join(lines), (0, 0, 1, 2), expand=False))
+        terminal.print(Padding(breakdown(each), (0, 0, 1, 2), expand=False))

@@ -1,6 +1,8 @@
 """Standard output for results, standard error for everything else."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,25 +10,30 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import typer
 
+from autotune.report.text import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-_CONTROL_CHARACTERS = dict.fromkeys((*range(32), *range(127, 160)), "�")
 
 
 class Line(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
-def printable(text: str) -> str:
-    """Users' text must not drive the terminal."""
-    return text.translate(_CONTROL_CHARACTERS)
-
-
 def console(*, stderr: bool = False) -> "Console":
+    """Plain text for a pipe, which is 80 columns wide, and under NO_COLOR."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        force_terminal=is_terminal,
+        color_system="auto" if is_terminal and not os.environ.get("NO_COLOR") else None,
+        width=None if is_terminal else shutil.get_terminal_size().columns,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
 
 
 def warn(message: str, label: str = "warning") -> None:

@@ -4,7 +4,7 @@ from math import inf
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection, with_selection
@@ -41,6 +41,12 @@ def tune(
     ] = False,
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
     retune: Annotated[bool, Option("--retune", help="Search known problems again.")] = False,
+    studies: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Add the Optuna studies to this journal, for optuna-dashboard."
+        ),
+    ] = None,
     measure: Annotated[
         str | None,
         Option(
@@ -70,6 +76,8 @@ def tune(
 
     pins = arguments.assignments("--pin", pin)
     options = search_options(sampler, trials, seed, pins, nondeterministic)
+    if studies and options.sampler == "exhaustive":
+        raise BadParameter("the exhaustive sampler runs no Optuna study", param_hint="--studies")
     policy = Policy(min_speedup=min_speedup)
     campaign = Campaign(
         options=options,
@@ -83,8 +91,13 @@ def tune(
     if measure is not None:
         command = TimingCommand(text=measure, repeats=repeats, timeout_seconds=measure_timeout)
     with Repository(db, create=True) as repository:
+        on_study = None
+        if studies:
+            from autotune.search.journal import Journal
+
+            on_study = Journal(studies).save
         with progress_bar("Tuning") as on_progress:
-            lines = campaign.run(tasks, repository, on_progress)
+            lines = campaign.run(tasks, repository, on_progress, on_study)
         if command:
             with progress_bar("Measuring") as on_progress:
                 for index, line in enumerate(lines):
@@ -95,6 +108,9 @@ def tune(
         if write_candidates:
             listing = rounds.write_candidates(outcomes, campaign, repository, write_candidates, top)
             warn(f"fill in samples_us or status in {listing}, then import it", label="next")
+    if studies:
+        no_study = "already in the repository, so no study was saved; --retune searches again"
+        warn_grouped((each.task.entry.name, no_study) for each in outcomes if each.cached)
     for caution in sorted({outcome.task.case.operator.caution for outcome in outcomes} - {""}):
         warn(caution)
     warn_grouped((each.task.entry.name, note) for each in outcomes for note in each.notes)

@@ -19,13 +19,14 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
     for platform, on_chip in by_chip.items():
         terminal.print(_table(platform, on_chip))
         for total in totals(on_chip):
-            terminal.print(f"\n{_summary(total)}")
+            terminal.print(f"\n{total_text(total)}")
         terminal.print()
     for outcome in outcomes:
         if gain := outcome.standing.measured:
             terminal.print(
                 f"Measured on the device, {printable(outcome.task.entry.name)}: baseline "
-                f"{gain.baseline_us:.1f} us, tuned {gain.time_us:.1f} us, speed-up {gain.speedup:.2f}"
+                f"{gain.baseline_us:.1f} us, tuned {gain.time_us:.1f} us, "
+                f"speed-up {gain.speedup:.2f}"
             )
     if any(outcome.baseline.approximate for outcome in outcomes):
         terminal.print("~ marks an approximate baseline.")
@@ -72,11 +73,18 @@ def _cells(outcome: Outcome) -> list[str]:
     ]
 
 
-def _summary(total: Total) -> str:
+def total_text(total: Total) -> str:
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in total.verdicts.most_common())
-    return (
-        f"Modelled total, weighted by count: route {total.route}\n"
-        f"  baseline {total.baseline_us:.1f} us, deployed {total.deployed_us:.1f} us, "
-        f"speed-up {total.speedup:.2f}\n"
-        f"  {verdicts}; with marginal gains too, {total.best_us:.1f} us"
-    )
+    approximate = " (approximate)" if total.approximate_baselines else ""
+    lines = [
+        f"Modelled total, weighted by count: route {total.route}",
+        f"baseline {total.baseline_us:.1f} us{approximate}, deployed {total.deployed_us:.1f} us, "
+        f"speed-up {total.speedup:.2f}",
+        *(
+            f"CANN's {name} tiling {us:.1f} us, speed-up over it {us / total.deployed_us:.2f}"
+            for name, us in total.alternatives_us.items()
+        ),
+        f"{verdicts}; with marginal gains too, {total.best_us:.1f} us",
+        *(f"{op} model: {printable(statement)}" for op, statement in total.accuracy.items()),
+    ]
+    return "\n  ".join(lines)

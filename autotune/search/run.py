@@ -2,6 +2,7 @@
 
 import time
 from math import inf
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from autotune.search.options import SearchOptions
 from autotune.verdicts import compare
 from results_db.facts import SearchResult, digest
 from search_spaces.errors import AutotuneError
+
+if TYPE_CHECKING:
+    from optuna.trial import FrozenTrial
+
+Trials: TypeAlias = "list[FrozenTrial]"
 
 _EXHAUSTIVE_BATCH = 4096
 # Columns and single tilings round differently; a gain this small is a tie.
@@ -35,14 +41,19 @@ def search_fingerprint(case: Case, incumbent: Incumbent, options: SearchOptions)
 
 
 def search(
-    case: Case, incumbent: Incumbent, options: SearchOptions, timeout_seconds: float = inf
+    case: Case,
+    incumbent: Incumbent,
+    options: SearchOptions,
+    timeout_seconds: float = inf,
+    kept_trials: "Trials | None" = None,
 ) -> SearchResult:
+    """The study's trials are added to `kept_trials`, if that is given."""
     deadline = Deadline(timeout_seconds)
     baseline, baseline_tiling = cost_baseline(case, incumbent)
     landscape = Landscape(case, baseline_tiling, options.limits, deadline.check)
     to_beat = inf if baseline.fault or not baseline.time_us else baseline.time_us * (1 - _TIE)
     frontier = Frontier(landscape, to_beat)
-    gap = _explore(frontier, options)
+    gap = _explore(frontier, options, kept_trials)
     deadline.check()
     winner = None
     if frontier.best is not None:
@@ -72,12 +83,14 @@ def search(
     )
 
 
-def _explore(frontier: Frontier, options: SearchOptions) -> float:
+def _explore(frontier: Frontier, options: SearchOptions, kept_trials: "Trials | None") -> float:
     """Returns the gap that is left."""
     if options.sampler != "exhaustive":
         from autotune.search.study import run_study  # Optuna is slow to import.
 
-        run_study(frontier, options)
+        study = run_study(frontier, options, label=kept_trials is not None)
+        if kept_trials is not None:
+            kept_trials.extend(study.get_trials(deepcopy=False))
         return frontier.gap()
     landscape = frontier.landscape
     for start in range(0, landscape.choice_count, _EXHAUSTIVE_BATCH):

@@ -1,6 +1,6 @@
 """One problem as one in-memory Optuna study."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from autotune.search.frontier import PROVED_GAP, Frontier
+from autotune.search.landscape import Landscape
 from autotune.search.options import SearchOptions
 
 
@@ -49,22 +50,21 @@ class BoundSampler(BaseSampler):
             study.stop()
 
 
-class _PositionObjective:
+class _PositionChooser:
     """Optuna refuses choices that change between trials, so each axis is a position in [0, 1]
     among the values that the earlier axes leave legal."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier = frontier
-        self._families = list(frontier.landscape.axes())
+    def __init__(self, landscape: Landscape) -> None:
+        self._families = list(landscape.axes())
 
-    def __call__(self, trial: Trial) -> float:
+    def __call__(self, trial: Trial) -> int:
         rows, axes = self._families[_position(trial, "family", len(self._families))]
         left = np.arange(len(rows))
         for name, column in axes.items():
             if np.any(column != column[0]):
                 values = np.unique(column[left])
                 left = left[column[left] == values[_position(trial, name, len(values))]]
-        return self._frontier.attempt(int(rows[left[_position(trial, "variant", len(left))]]))
+        return int(rows[left[_position(trial, "variant", len(left))]])
 
 
 def _position(trial: Trial, name: str, count: int) -> int:
@@ -73,19 +73,37 @@ def _position(trial: Trial, name: str, count: int) -> int:
     return min(count - 1, int(trial.suggest_float(name, 0, 1) * count))
 
 
-def run_study(frontier: Frontier, options: SearchOptions) -> optuna.Study:
+def _labelling(choose: Callable[[Trial], int], landscape: Landscape) -> Callable[[Trial], int]:
+    """Parameters are only numbers and positions, so note what each stands for in CANN's names."""
+    families = list(landscape.axes())
+
+    def choose_and_label(trial: Trial) -> int:
+        row = choose(trial)
+        rows, axes = next(family for family in families if row <= family[0][-1])
+        for name, column in axes.items():
+            trial.set_user_attr(name, column.item(row - rows[0]))
+        return row
+
+    return choose_and_label
+
+
+def run_study(frontier: Frontier, options: SearchOptions, *, label: bool = False) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    choices = frontier.landscape.choice_count
+    landscape = frontier.landscape
+
+    def choose_by_number(trial: Trial) -> int:
+        return trial.suggest_int("choice", 0, landscape.choice_count - 1)
+
+    choose: Callable[[Trial], int]
     if options.sampler == "bound":
         study = optuna.create_study(sampler=BoundSampler(frontier))
-        if frontier.gap() > PROVED_GAP:
-            study.optimize(
-                lambda trial: frontier.attempt(trial.suggest_int("choice", 0, choices - 1)),
-                n_trials=options.trials,
-            )
-        return study
-    sampler_type = TPESampler if options.sampler == "tpe" else RandomSampler
-    study = optuna.create_study(sampler=sampler_type(seed=options.seed))
-    if choices:
-        study.optimize(_PositionObjective(frontier), n_trials=options.trials)
+        choose, worth_trying = choose_by_number, frontier.gap() > PROVED_GAP
+    else:
+        sampler_type = TPESampler if options.sampler == "tpe" else RandomSampler
+        study = optuna.create_study(sampler=sampler_type(seed=options.seed))
+        choose, worth_trying = _PositionChooser(landscape), landscape.choice_count > 0
+    if label:
+        choose = _labelling(choose, landscape)
+    if worth_trying:
+        study.optimize(lambda trial: frontier.attempt(choose(trial)), n_trials=options.trials)
     return study

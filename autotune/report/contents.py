@@ -1,0 +1,113 @@
+"""What a report says, whatever its format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from autotune.outcome import Outcome
+from autotune.report.finding import Finding
+from autotune.report.text import counted
+from autotune.totals import Total, totals
+from autotune.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY, Verdict
+from autotune.workload.entry import Rejection
+from search_spaces.fields import Record
+
+
+class Section(NamedTuple):
+    """One route on one chip."""
+
+    total: Total
+    findings: list[Finding]
+
+    @property
+    def chip(self) -> str:
+        platform = self.total.platform
+        return f"{platform.name}, {counted(platform.cube_cores, 'core')}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.chip}, route {self.total.route}"
+
+    @property
+    def model_version(self) -> str:
+        """Of the rates, then of the code."""
+        return self.total.outcomes[0].task.case.model_fingerprint
+
+    @property
+    def cautions(self) -> list[str]:
+        return sorted({each.task.case.operator.caution for each in self.total.outcomes} - {""})
+
+    @property
+    def export_format(self) -> str:
+        return "cann" if self.total.route == "bank" else "header"
+
+    def to_json(self) -> Record:
+        total = self.total
+        return {
+            "soc": total.platform.name,
+            "cores": total.platform.cube_cores,
+            "route": total.route,
+            "baseline_us": total.baseline_us,
+            "deployed_us": total.deployed_us,
+            "best_us": total.best_us,
+            "roofline_us": total.roofline_us,
+            "speedup": total.speedup,
+            "alternatives_us": total.alternatives_us,
+            "approximate_baselines": total.approximate_baselines,
+            "verdicts": dict(total.verdicts),
+            "model_version": self.model_version,
+            "accuracy": total.accuracy,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    inputs: Sequence[str]  # Empty for the whole repository.
+    lines: list[Finding | Rejection]  # In the input's order.
+    sections: list[Section]
+    min_speedup: float
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(self.inputs) or "the whole repository, each problem counted once"
+
+    @property
+    def left_out(self) -> list[Rejection]:
+        return [line for line in self.lines if isinstance(line, Rejection)]
+
+    @property
+    def alternatives(self) -> list[str]:
+        return sorted({name for each in self.sections for name in each.total.alternatives_us})
+
+    @property
+    def has_measurements(self) -> bool:
+        return any(section.total.verdicts["measured"] for section in self.sections)
+
+    @property
+    def verdict_meanings(self) -> dict[Verdict, str]:
+        return {
+            "measured": "Deployed. Faster than the baseline on the device, beyond noise.",
+            "clear": f"Deployed. A modelled speed-up of at least {self.min_speedup:g}, and of "
+            f"{MIN_SPEEDUP_WITH_RATES_MOVED:.2f} with each machine rate moved "
+            f"{RATE_UNCERTAINTY:.0%} either way.",
+            "repair": "Deployed. The baseline cannot run; ours is legal, whatever its speed.",
+            "marginal": "Not deployed, and in no headline. Better only on paper, or better than "
+            "a baseline that is approximate or that the model does not cover.",
+            "kept": "Nothing better than the baseline.",
+        }
+
+
+def compile_report(
+    inputs: Sequence[str], recalled: Sequence[Outcome | Rejection], min_speedup: float
+) -> Report:
+    outcomes = [each for each in recalled if isinstance(each, Outcome)]
+    findings = {id(outcome): Finding(outcome) for outcome in outcomes}
+    return Report(
+        inputs=inputs,
+        lines=[each if isinstance(each, Rejection) else findings[id(each)] for each in recalled],
+        sections=[
+            Section(total, [findings[id(outcome)] for outcome in total.outcomes])
+            for total in totals(outcomes)
+        ],
+        min_speedup=min_speedup,
+    )

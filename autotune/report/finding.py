@@ -1,0 +1,134 @@
+"""One outcome, with all that a reader is shown of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from autotune.outcome import Outcome
+from autotune.report.anatomy import Anatomy, side_by_side
+from autotune.report.reasons import why_faster
+from autotune.report.recall import is_current
+from autotune.report.text import counted
+from autotune.totals import baseline_us, deployed_us
+from autotune.verdicts import RATE_UNCERTAINTY
+from search_spaces.fields import Record
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+
+    @cached_property
+    def before(self) -> Anatomy | None:
+        """None where CANN fails on the problem."""
+        baseline = self.outcome.baseline
+        if baseline.tiling is None:
+            return None
+        return Anatomy(self.outcome.task.case, baseline.source, baseline.tiling)
+
+    @cached_property
+    def after(self) -> Anatomy | None:
+        winner = self.outcome.standing.winner
+        return Anatomy(self.outcome.task.case, "tuned", winner.tiling) if winner else None
+
+    @property
+    def sides(self) -> list[Anatomy]:
+        return [side for side in (self.before, self.after) if side]
+
+    @property
+    def bottleneck(self) -> str | None:
+        """Of the best tiling."""
+        best = self.after or self.before
+        return best.breakdown.bottleneck if best and best.breakdown else None
+
+    @cached_property
+    def changes(self) -> dict[str, list[object]]:
+        """The fields in which the two tilings differ."""
+        fields = side_by_side(self.sides, lambda side: side.decided)
+        return {name: values for name, values in fields.items() if values[0] != values[-1]}
+
+    @cached_property
+    def roofline_us(self) -> float:
+        return self.outcome.task.case.roofline_us()
+
+    @property
+    def saved_us(self) -> float:
+        """By what is deployed, weighted by count."""
+        outcome = self.outcome
+        return outcome.task.entry.count * (baseline_us(outcome) - deployed_us(outcome))
+
+    @property
+    def marginal_us(self) -> float:
+        """What a marginal winner would save on paper, weighted by count."""
+        outcome = self.outcome
+        return outcome.task.entry.count * (deployed_us(outcome) - outcome.best_us)
+
+    @cached_property
+    def why(self) -> str:
+        outcome = self.outcome
+        if fault := outcome.baseline.fault:
+            remedy = "the tuned tiling is legal" if self.after else "nothing replaces it"
+            return f"The baseline cannot run ({fault}); {remedy}."
+        if self.before and self.after:
+            return why_faster(self.before, self.after)
+        return (
+            f"The baseline stays: it is bound by {self.bottleneck}, and takes "
+            f"{outcome.best_us / self.roofline_us:.2f} times the roofline's time."
+        )
+
+    @property
+    def robustness(self) -> str | None:
+        """Often the reason that a large gain is only marginal."""
+        winner = self.outcome.standing.winner
+        if winner is None or winner.least_speedup is None or self.outcome.baseline.fault:
+            return None
+        return (
+            f"With any one machine rate moved {RATE_UNCERTAINTY:.0%}, the modelled speed-up is "
+            f"at least {winner.least_speedup:.2f}."
+        )
+
+    @property
+    def gap(self) -> float | None:
+        return self.outcome.result.gap if is_current(self.outcome) else None
+
+    @property
+    def progress(self) -> list[tuple[int, float]]:
+        """(trial, best time so far), with the baseline as trial 0."""
+        result = self.outcome.result
+        start_us = None if result.baseline.fault else result.baseline.time_us
+        steps = [*([(0, start_us)] if start_us else []), *result.progress]
+        return steps if is_current(self.outcome) else []
+
+    @property
+    def proof(self) -> str:
+        result = self.outcome.result
+        effort = f"{counted(result.trials, 'trial')} over {counted(result.space_size, 'candidate')}"
+        if self.gap is None:
+            return (
+                f"{effort}, under another model or baseline. The times here are today's; "
+                "tune again to prove a gap."
+            )
+        found = f"; the best came at trial {result.progress[-1][0]}" if result.progress else ""
+        return (
+            f"{effort}{found}. Proved within {self.gap:.2%} of the best, "
+            "for this model and the pruned space."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        guessed = ", ".join(self.outcome.task.entry.guessed)
+        return [*self.outcome.notes, *([f"guessed fields: {guessed}"] if guessed else [])]
+
+    def to_json(self) -> Record:
+        """The line of `tune --json`, and more."""
+        line = self.outcome.to_json()
+        for name, side in (("baseline", self.before), ("best", self.after or self.before)):
+            line[name] |= side.to_json() if side else {}
+        return line | {
+            "cores": self.outcome.task.case.platform.cube_cores,
+            "deployed_us": deployed_us(self.outcome),
+            "roofline_us": self.roofline_us,
+            "gap": self.gap,
+            "progress": self.progress,
+            "why": self.why,
+            "notes": self.notes,
+        }

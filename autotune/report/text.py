@@ -1,0 +1,51 @@
+"""How names and figures read, in every format."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+_CONTROLS = (*range(32), *range(127, 160))
+_LINE_BREAKS_AND_DIRECTION_OVERRIDES = (*range(0x2028, 0x202F), *range(0x2066, 0x206A))
+_SURROGATES = range(0xD800, 0xE000)
+_UNPRINTABLE = dict.fromkeys((*_CONTROLS, *_LINE_BREAKS_AND_DIRECTION_OVERRIDES, *_SURROGATES), "�")
+_MOST_SHARES_LISTED = 3
+MISSING = "-"
+
+
+def printable(text: str) -> str:
+    """Users' text must not drive the terminal, or break a line."""
+    return text.translate(_UNPRINTABLE)
+
+
+def figure(value: float | None, decimals: int = 2) -> str:
+    return MISSING if value is None else f"{value:.{decimals}f}"
+
+
+def size(byte_count: float) -> str:
+    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if byte_count >= scale:
+            return f"{round(byte_count / scale, 0 if byte_count >= 100 * scale else 2):g} {unit}"
+    return f"{byte_count:.0f} B"
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def compact(value: object) -> str:
+    return str(value).replace(" ", "")
+
+
+def assignments(record: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={compact(value)}" for name, value in record.items())
+
+
+def core_loads(shares: Sequence[float]) -> str:
+    """Such as "4 at 16.7%, 4 at 8.3%, 24 idle"."""
+    busy = sorted((share for share in shares if share > 0), reverse=True)
+    groups = Counter(f"{share:.1%}" for share in busy)
+    parts = [f"{cores} at {share}" for share, cores in groups.items()]
+    if len(parts) > _MOST_SHARES_LISTED:
+        parts = [f"{len(busy)} at {busy[-1]:.1%} to {busy[0]:.1%}"]
+    if idle := len(shares) - len(busy):
+        parts.append(f"{idle} idle")
+    return ", ".join(parts)
