@@ -5,8 +5,8 @@ from cost.vector import UB_TO_GM, Copy, copy_traffic, register_passes
 from cost.work import Essentials, Overlap, Work, pieces, unavoidable_gm_bytes
 from search_spaces.arithmetic import minimum
 from search_spaces.dtypes import DTYPE_BYTES
+from search_spaces.launch import REGISTER_BYTES
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import REGISTER_BYTES
 from search_spaces.range.problem import RangeProblem
 from search_spaces.range.tiling import RangeTiling, used_cores
 

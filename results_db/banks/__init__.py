@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Generic, NamedTuple
 
 from search_spaces.errors import AutotuneError
@@ -57,7 +56,7 @@ class BankFormat(Generic[P, T]):
 
 @cache
 def bank_format(op: str) -> BankFormat[Any, Any] | None:
-    if op not in OPERATOR_OF_BANK.values() or not find_spec(f"{__name__}.{op}"):
+    if op not in OPERATOR_OF_BANK.values():
         return None
     loaded: BankFormat[Any, Any] = import_module(f"{__name__}.{op}").FORMAT
     return loaded

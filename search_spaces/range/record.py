@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from search_spaces.arithmetic import ceil_div
 from search_spaces.fields import Record, read_tiling_integers, require_tiling_fields
+from search_spaces.launch import as_given, misstatements
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import as_given, misstatements
 from search_spaces.range.problem import RangeProblem
 from search_spaces.range.tiling import RangeTiling, used_cores
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from search_spaces.arithmetic import BLOCK_BYTES, Column, round_up
 from search_spaces.dtypes import DTYPE_BYTES
+from search_spaces.launch import consistency_rules
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import consistency_rules
 from search_spaces.range.problem import RangeProblem
 from search_spaces.range.tiling import GRANULE, RangeTiling, used_cores, vendor_tiling
 from search_spaces.rules import Rule, Severity, buffer_rule, range_rule

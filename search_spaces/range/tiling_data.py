@@ -1,7 +1,7 @@
 """The complete record that the Range kernel reads."""
 
+from search_spaces.launch import WORKSPACE_BYTES, DataField, TilingData, typed
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import WORKSPACE_BYTES, DataField, TilingData, typed
 from search_spaces.range.problem import RangeProblem
 from search_spaces.range.record import to_record
 from search_spaces.range.tiling import RangeTiling
@@ -31,4 +31,5 @@ def tiling_data(problem: RangeProblem, platform: Platform, tiling: RangeTiling) 
     )
     counts = typed("int64_t", {name: values[name] for name in order.split()})
     scalars = (DataField(name, scalar, None) for name in ("start", "delta"))
-    return TilingData(problem.kernel.key, values["blockDim"], (*counts, *scalars))
+    struct = "IntegerTilingData" if problem.is_integral else "FloatTilingData"
+    return TilingData(struct, problem.kernel.key, values["blockDim"], (*counts, *scalars))

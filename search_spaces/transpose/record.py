@@ -5,8 +5,8 @@ from typing import Any
 
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_choice, read_field, read_integer, read_tiling_integers
+from search_spaces.launch import as_given, misstatements
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import as_given, misstatements
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.templates import TEMPLATES
 from search_spaces.transpose.templates.base import Template

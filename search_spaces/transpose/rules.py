@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from search_spaces.launch import consistency_rules
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import consistency_rules
 from search_spaces.rules import Rule, Severity, range_rule
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.templates import TEMPLATES

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from search_spaces.launch import DataField, TilingData
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import DataField, TilingData
 from search_spaces.transpose.layouts.common import common_fields
 from search_spaces.transpose.layouts.gather import gather_fields
 from search_spaces.transpose.layouts.squares import batch_fields, vconv_fields
@@ -22,4 +22,6 @@ def tiling_data(problem: TransposeProblem, platform: Platform, tiling: Any) -> T
     """For a legal tiling of a normalised problem."""
     record = to_record(problem, platform, tiling)
     fields = _OWN_LAYOUTS.get(tiling.template, common_fields)(problem, platform, tiling)
-    return TilingData(record["tilingKey"], record["blockDim"], tuple(fields))
+    layout = tiling.template if tiling.template in _OWN_LAYOUTS else "common"
+    struct = f"{layout.title().replace('_', '')}TilingData"
+    return TilingData(struct, record["tilingKey"], record["blockDim"], tuple(fields))

@@ -8,8 +8,8 @@ from cost.models.transpose.tiles import Extents, tiled_work, total
 from cost.vector import Copy, Operations
 from cost.work import Work, pieces
 from search_spaces.arithmetic import Column, minimum, round_up, where
+from search_spaces.launch import REGISTER_BYTES
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import REGISTER_BYTES
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.templates import gather_layout, vconv, vconv_021
 from search_spaces.transpose.templates.base import SQUARE_EDGE

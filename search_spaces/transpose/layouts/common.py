@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 from search_spaces.fields import Record
+from search_spaces.launch import DataField, typed
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import DataField, typed
 from search_spaces.transpose.layouts import filled, strides
 from search_spaces.transpose.problem import MAX_RANK, TransposeProblem
 from search_spaces.transpose.record import to_record

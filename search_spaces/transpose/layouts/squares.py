@@ -2,8 +2,8 @@
 
 from search_spaces.arithmetic import ceil_div, round_up
 from search_spaces.fields import Record
+from search_spaces.launch import DataField, typed
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import DataField, typed
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.record import to_record
 from search_spaces.transpose.templates import vconv, vconv_021

@@ -9,8 +9,8 @@ import numpy as np
 
 from search_spaces.arithmetic import Column, ceil_div, minimum
 from search_spaces.fields import Record, require_tiling_fields, require_within
+from search_spaces.launch import Misstated
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import Misstated
 from search_spaces.rules import Rule, all_hold, range_rule
 from search_spaces.space import Limits, take
 from search_spaces.transpose.factors import core_budgets, pinned_cores, spread, worthwhile

@@ -6,8 +6,8 @@ from math import prod
 
 from search_spaces.arithmetic import BLOCK_BYTES, Column, ceil_div, maximum, round_up
 from search_spaces.fields import Record, require_tiling_fields, require_within
+from search_spaces.launch import REGISTER_BYTES
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import REGISTER_BYTES
 from search_spaces.rules import Rule, all_hold, buffer_rule, range_rule
 from search_spaces.space import Limits, branch, take
 from search_spaces.transpose.factors import (

@@ -5,8 +5,8 @@ from math import prod
 from typing import NamedTuple
 
 from search_spaces.arithmetic import BLOCK_BYTES, Column, ceil_div, round_down
+from search_spaces.launch import Misstated
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import Misstated
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.walk import Walk
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from search_spaces.arithmetic import Column, ceil_div
 from search_spaces.fields import require_tiling_fields
+from search_spaces.launch import Misstated
 from search_spaces.platforms import Platform
-from search_spaces.range.launch import Misstated
 from search_spaces.rules import Rule, buffer_rule, range_rule
 from search_spaces.space import Limits, distinct_splits
 from search_spaces.transpose.factors import COARSE, factor_ladder, pinned_cores

@@ -1,4 +1,4 @@
-"""What a vector kernel is launched with. Transpose shares these."""
+"""What a kernel is launched with, where no bank supplies its tiling."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -25,6 +25,7 @@ class DataField(NamedTuple):
 
 
 class TilingData(NamedTuple):
+    struct: str  # A name for the record's layout.
     key: int
     block_dim: int
     fields: tuple[DataField, ...]  # In record order.

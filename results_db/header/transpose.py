@@ -1,0 +1,27 @@
+"""Transpose's tiling data in the header."""
+
+from typing import Any
+
+from results_db.header import HeaderFormat, KeyField
+from search_spaces.platforms import Platform
+from search_spaces.transpose.problem import MAX_RANK, TransposeProblem
+from search_spaces.transpose.tiling_data import tiling_data
+
+
+def keys(problem: TransposeProblem, platform: Platform) -> tuple[list[Any], list[Any]]:
+    key = [problem.element_bytes, problem.shape, problem.perm]
+    return key, key
+
+
+FORMAT = HeaderFormat(
+    advice="For RunTranposelTiling, after the axes are reduced: give the reduced shape and "
+    "permutation, and leave the rest of each array 0. Skip the look-up for DepthToSpace, "
+    "SpaceToDepth and ConfusionTransposeD, which share that function but lack some kernels.",
+    key_fields=[
+        KeyField("element_bytes", "int64_t", 0),
+        KeyField("shape", "int64_t", (0,) * MAX_RANK),
+        KeyField("perm", "int64_t", (0,) * MAX_RANK),
+    ],
+    keys=keys,
+    tiling_data=tiling_data,
+)

@@ -1,0 +1,74 @@
+import shutil
+import struct
+import subprocess
+
+import autotune
+from search_spaces.matmul.record import LAYOUT
+from tests.support import SOC_950, unavailable, write_lines
+
+NAME = '"}; */ <script>alert(1)</script> a|b =1+1 ??/ 层\\\n#error'
+MATMUL = {"op": "matmul", "name": NAME, "m": 777, "n": 512, "k": 3584, "trans_b": True}
+OTHERS = [
+    {"op": "transpose", "shape": [1, 64, 3, 500, 4], "perm": [0, 3, 4, 1, 2], "dtype": "int16"},
+    {"op": "transpose", "shape": [4096, 4096], "perm": [1, 0]},
+    {"op": "transpose", "shape": [300, 500], "perm": [1, 0], "soc": "MC62CM12AA"},
+    {"op": "transpose", "shape": [81, 120, 370], "perm": [0, 2, 1], "soc": "MC62CM12AA"},
+    {"op": "range", "start": 5, "limit": 4101, "dtype": "int64"},
+    {"op": "range", "limit": 4096, "dtype": "float32"},
+]
+PROGRAM = r"""
+#include "autotune_tilings.h"
+#include "autotune_tilings.h"
+#include <cstdio>
+using namespace ascend_autotune;
+static_assert(sizeof(matmul::TCubeTiling) == 200, "");
+static_assert(offsetof(matmul::TCubeTiling, stepKa) == 104, "");
+static_assert(sizeof(range::FloatTilingData) == 128, "");
+
+int main() {
+    const char* soc = "Ascend950PR_9589";
+    matmul::Problem product;
+    product.m = 777; product.n = 512; product.k = 3584; product.trans_b = true;
+    const Tiling* hit = matmul::Find(soc, 32, product);
+    if (!hit || matmul::Find(soc, 28, product) || matmul::Find("Ascend910B2", 32, product)) return 1;
+    product.out_dtype = "float16"; product.set_dim = 32;
+    if (matmul::Find(soc, 32, product) != hit) return 2;
+    product.out_dtype = "float32";
+    if (matmul::Find(soc, 32, product)) return 3;
+    if (!transpose::Find(soc, 32, {2, {192, 2000}, {1, 0}})) return 4;
+    if (transpose::Find(soc, 32, {4, {192, 2000}, {1, 0}})) return 5;
+    if (!range::Find(soc, 32, {4096, "int64"}) || range::Find(soc, 32, {4097, "int64"})) return 6;
+    std::fwrite(hit->data, hit->size, 1, stdout);
+    std::fputs(hit->name, stdout);
+}
+"""
+
+
+def compile_with_header(folder, program):
+    if not (compiler := shutil.which("g++")):
+        unavailable("g++ is not installed")
+    (folder / "main.cpp").write_text(program)
+    flags = ["-std=c++14", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    subprocess.run([compiler, *flags, "-I", "out", "main.cpp"], cwd=folder, check=True)
+    return subprocess.run([folder / "a.out"], capture_output=True)
+
+
+def test_the_header_finds_what_was_tuned_and_nothing_else(cli, tmp_path):
+    cli("tune", write_lines(tmp_path / "net.jsonl", MATMUL, *OTHERS), "--soc", SOC_950)
+    assert "CANN reads no bank" in cli("export", "--out", "banks", "--marginal").err
+    assert cli("export", "--format", "header", "--out", "out", "--marginal").status == 0
+    run = compile_with_header(tmp_path, PROGRAM)
+    assert run.returncode == 0
+    record = dict(zip(LAYOUT, struct.unpack("<50i", run.stdout[:200]), strict=True))
+    [served] = autotune.tile(MATMUL, soc=SOC_950, marginal=True)
+    assert served["source"] == "tuned"
+    assert (served["tiling"] | {"M": 777, "Ka": 3584, "batchM": 1}).items() <= record.items()
+    assert run.stdout[200:].decode() == NAME
+
+
+def test_a_header_with_no_entry_still_builds(cli, tmp_path):
+    cli("tune", "wide_conv_report")
+    cli("export", "--format", "header", "--out", "out")
+    program = """#include "autotune_tilings.h"
+        int main() { return ascend_autotune::range::Find("", 1, {}) != nullptr; }"""
+    assert compile_with_header(tmp_path, program).returncode == 0
