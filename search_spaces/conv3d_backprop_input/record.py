@@ -189,6 +189,8 @@ def _derived(problem: BackpropProblem, platform: Platform, given: dict[str, Any]
         tiling = with_segments(product, tiling, given["segment"])
     tiling = tiling._replace(**given)
     # A run of zero is for the rules to report, so it must not stop the rest being derived.
-    runs = {field: max(1, getattr(tiling, field)) for field in ("core_m", "core_n", "core_depth")}
+    runs: dict[str, Any] = {
+        field: max(1, getattr(tiling, field)) for field in ("core_m", "core_n", "core_depth")
+    }
     finished = finish(product, tiling._replace(**runs))
     return with_consequences(product, finished._replace(**given | runs))

@@ -138,11 +138,12 @@ def _pixel_runs(product: Geometry, start: BackpropTiling, limits: Limits) -> lis
         shares = divisors(layer.platform.cube_cores)
         long.update(ceil_div(area // line, count) * line for count in shares)
     pairs = {(run, round_up(run, CUBE_EDGE)) for run in single}
+    sizes = [size for size in _LONG_RUN_BLOCKS if size <= tallest]
     for run in long:
-        even = (ceil_div(run, ceil_div(run, most)) for most in _LONG_RUN_BLOCKS if most <= tallest)
+        even = (ceil_div(run, ceil_div(run, most)) for most in sizes)
         pairs.update((run, round_up(block, CUBE_EDGE)) for block in even if block < run)
         # A block that divides the row straddles no second one, which may be all that L1 allows.
-        pairs.update((run, most) for most in (CUBE_EDGE, *_LONG_RUN_BLOCKS) if most < run == line)
+        pairs.update((run, most) for most in (CUBE_EDGE, *sizes) if most < run == line)
     pinned = {
         (pinned_run, pinned_block)
         for run, block in pairs

@@ -18,6 +18,7 @@ from search_spaces.conv3d_backprop_input.tiling import (
     Runs,
     channels_run_fastest,
     run_counts,
+    task_count,
 )
 from search_spaces.platforms import MAX_CORES
 
@@ -25,7 +26,8 @@ Spectra = dict[str, NDArray[Any]]  # For each factor, one row of frequencies per
 
 # Beyond these, the first runs of an axis and the first blocks of a run stand for the rest.
 _MOST_RUNS_COUNTED = 2048
-_MOST_BLOCKS_COUNTED = 512
+_MOST_BLOCKS_COUNTED = 16_384  # Over all runs.
+_LEAST_BLOCKS_COUNTED = 32  # Of each run.
 
 
 class Share(NamedTuple):
@@ -82,9 +84,8 @@ def task_strides(product: Geometry, runs: Runs) -> Runs:
 
 def busiest_share(product: Geometry, tiling: BackpropTiling) -> Share:
     # With fewer tasks than cores, each task has its own core however many there are.
-    runs, most = run_counts(product, tiling), product.layer.platform.cube_cores
-    crowded = runs.pixels * runs.depths * runs.channels * _images(product) * product.task_phases
-    cores = np.where(crowded > tiling.cores, np.minimum(tiling.cores, MAX_CORES), most)
+    tasks, most = task_count(product, tiling), product.layer.platform.cube_cores
+    cores = np.where(tasks > tiling.cores, np.minimum(tiling.cores, MAX_CORES), most)
     if np.any(cores < 1):
         raise ZeroDivisionError("a tiling without cores has no busiest core")
     cuts = np.broadcast_arrays(
@@ -129,7 +130,7 @@ def _frequencies(stride: Column, cores: int) -> NDArray[Any]:
     return np.outer(stride % cores, np.arange(cores // 2 + 1)) % cores
 
 
-def _ragged(counts: Column, most: int) -> tuple[Column, Column, Column]:
+def _ragged(counts: Column, most: Column) -> tuple[Column, Column, Column]:
     """For the items of all owners: the owner, the place in it, and how many each stands for."""
     counted = np.minimum(counts, most)
     owners = np.repeat(np.arange(len(counts)), counted)
@@ -163,7 +164,8 @@ def _pixel_spectra(
 ) -> Spectra:
     axis = _Axis(product.area, tiling.core_m, cores, tiling.base_m)
     block = tiling.base_m[axis.examples][axis.kind]
-    run, place, weight = _ragged(ceil_div(axis.end - axis.start, block), _MOST_BLOCKS_COUNTED)
+    most = np.maximum(_MOST_BLOCKS_COUNTED // np.bincount(axis.kind), _LEAST_BLOCKS_COUNTED)
+    run, place, weight = _ragged(ceil_div(axis.end - axis.start, block), most[axis.kind])
     start = axis.start[run] + place * block[run]
     end = np.minimum(start + block[run], axis.end[run])
     work = block_work(product, tiling.resident, phase, start, end)
