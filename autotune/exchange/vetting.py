@@ -5,6 +5,7 @@ from typing import Any
 
 from autotune.case import Case
 from autotune.exchange.stock import Item
+from cost.replay import replay
 
 
 @dataclass(slots=True, kw_only=True)
@@ -28,4 +29,9 @@ class Vetting:
         return not self.replay or self._replays(item, item.docket.case, tiling)
 
     def _replays(self, item: Item, case: Case, tiling: Any) -> bool:
-        return True
+        result = replay(case.op, case.problem, case.platform, tiling, arithmetic=False)
+        if result.ok is None:
+            self.warnings.append((item.label, f"exported without a replay. {result.reason}"))
+        elif not result.ok:
+            self.hold_back(item, f"it does not survive a replay. {result.reason}")
+        return result.ok is not False

@@ -1,0 +1,45 @@
+"""Whether a tiling survives a replay of its kernel's loops."""
+
+from dataclasses import dataclass
+
+from autotune.explanation import tiling_in_question
+from autotune.judging import Policy
+from autotune.tasks import Task
+from autotune.tiler import Answer
+from autotune.workload.entry import Rejection
+from cost.replay import Replay, replay
+from results_db import Repository
+from search_spaces.fields import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    subject: Answer
+    replay: Replay
+    violations: tuple[str, ...]  # The names of the rules that the tiling breaks.
+
+    @property
+    def reason(self) -> str:
+        """A replay cannot see every rule, such as which kernels are compiled."""
+        if not (self.replay.ok and self.violations):
+            return self.replay.reason
+        broken = ", ".join(self.violations)
+        return f"{self.replay.reason} The tiling is still illegal ({broken}); see `explain`."
+
+    def to_json(self) -> Record:
+        return self.subject.task.identity() | {
+            "source": self.subject.source,
+            "tiling": self.subject.tiling,
+            "ok": self.replay.ok,
+            "reason": self.reason,
+        }
+
+
+def verify(task: Task, repository: Repository | None, policy: Policy) -> Verification | Rejection:
+    subject = tiling_in_question(task, repository, policy)
+    if isinstance(subject, Rejection):
+        return subject
+    case = task.case
+    tiling = case.read(subject.tiling)
+    replayed = replay(case.op, case.problem, case.platform, tiling)
+    return Verification(subject, replayed, tuple(case.judge(tiling).violations))
