@@ -1,7 +1,8 @@
 import pytest
 
 import autotune
-from search_spaces.conv3d_backprop_input.bank import bank_key, knowledge
+from results_db.banks.conv3d_backprop_input import key as bank_key
+from results_db.banks.conv3d_backprop_input import knowledge
 from search_spaces.errors import ProblemError
 from search_spaces.space import Limits, row_count
 from tests.support import SOC_950, case_of
