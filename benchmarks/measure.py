@@ -1,6 +1,7 @@
 """Timing a command in a fresh process, and printing figures beside their targets."""
 
 import os
+import platform
 import statistics
 import subprocess
 import sys
@@ -13,6 +14,10 @@ from typing import NamedTuple
 class Usage(NamedTuple):
     seconds: float
     peak_mb: float  # Of the largest single process.
+
+
+def describe_machine() -> str:
+    return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
 
 
 def run_autotune(*arguments: object, folder: Path | str) -> Usage:

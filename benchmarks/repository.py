@@ -1,0 +1,64 @@
+"""Look-ups and exports with 100,000 stored results."""
+
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from measure import report, run_autotune
+
+import autotune
+from results_db import Repository
+from results_db.facts import Fact, problem_key
+from search_spaces.conv2d.problem import Conv2dProblem
+
+RESULTS = 100_000
+SOC = "Ascend950PR_9589"
+
+
+def fill(path: Path) -> list[dict[str, object]]:
+    """ResNet-50's real results, stored again for every batch size; a Conv2D tiling stays legal.
+
+    Returns the workload lines of a sample.
+    """
+    layers = [line for line in autotune.load_workload("resnet50") if line["op"] == "conv2d"]
+    autotune.tune(layers, soc=SOC, db=path)
+    with Repository(path, create=True) as repository:
+        tuned = list(repository.contents())
+        facts: list[Fact] = []
+        lines = []
+        for number in range(len(tuned), RESULTS):
+            batch, index = divmod(number, len(tuned))
+            stored, known = tuned[index]
+            fields = stored.fields | {"batch": batch + 1}
+            key = problem_key(stored.op, stored.platform, Conv2dProblem(**fields))
+            facts += [replace(stored, key=key, fields=fields), replace(known.results[0], key=key)]
+            lines.append({"op": stored.op} | fields)
+        repository.store(facts)
+    return lines[::37]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "autotune.db"
+        sample = fill(path)
+        milliseconds = []
+        with Repository(path) as repository:
+            for line in sample:
+                start = time.perf_counter()
+                [answer] = autotune.tile(line, soc=SOC, db=repository, marginal=True)
+                if answer["source"] == "tuned":
+                    milliseconds.append(1000 * (time.perf_counter() - start))
+        report("autotune.tile, a hit among 100,000", statistics.median(milliseconds), "ms", most=1)
+        for format_ in ("jsonl", "cann"):
+            usage = run_autotune("export", "--format", format_, "--out", "out", folder=folder)
+            report(f"export --format {format_}", usage.seconds, "s", most=20)
+        entries = sum(
+            len(bank.read_text().splitlines()) for bank in Path(folder).rglob("*_kb.json")
+        )
+        print(f"  the bank has {entries} entries")
+
+
+if __name__ == "__main__":
+    main()
