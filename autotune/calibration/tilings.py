@@ -1,0 +1,43 @@
+"""The tiling that a timed kernel ran with, where the row does not give all of it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from autotune.case import Case
+from autotune.search.frontier import Frontier
+from autotune.search.landscape import Landscape
+from autotune.search.options import SearchOptions
+from search_spaces.errors import ProblemError
+
+
+def _best_tiling(case: Case) -> Any:
+    from autotune.search.study import run_study  # Optuna is slow to import.
+
+    options = SearchOptions()
+    landscape = Landscape(case, None, options.limits, lambda: None)
+    frontier = Frontier(landscape, float("inf"))
+    run_study(frontier, options)
+    if frontier.best is None:
+        raise ProblemError(f"no legal tiling was found on {case.platform.name}")
+    return landscape.tiling(*frontier.best)
+
+
+def _default_tiling(case: Case) -> Any:
+    """CANN's heuristic, or our best tiling on a chip for which that is not known."""
+    known = case.platform.arch in case.operator.archs
+    return case.heuristic().tiling if known else _best_tiling(case)
+
+
+def completed_tiling(case: Case, record: Mapping[str, object]) -> Any:
+    """The default tiling, with those of the row's fields that CANN's record has."""
+    if record:
+        with suppress(ProblemError):
+            return case.read(record)
+    default = _default_tiling(case)
+    default_record = case.write(default) if record else {}
+    if not (known := {name: value for name, value in record.items() if name in default_record}):
+        return default
+    with suppress(ProblemError):
+        return case.read(known)
+    return case.read(default_record | known)

@@ -1,0 +1,1 @@
+"""Holding the model against times measured on devices, and fitting its rates to them."""

@@ -1,0 +1,109 @@
+"""Fitting one architecture's rates to timings, and testing the fit on problems it has not seen."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from cost.calibration.timings import Floats, Timing, measured_us, positions_by, predictor, sweeps
+from cost.rates_file import rate_ceiling
+
+FOLDS = 5
+_NOISE = 0.1  # Of a log time. Beyond this an error counts in proportion, not by its square.
+_PRIOR_WEIGHT = 0.2  # Moving a rate by a factor of e costs as much as one row that is 25% off.
+_FURTHEST_MOVE = np.log(20.0)
+_FIXED_COST_UNIT_US = 10.0
+_STEP = 1e-4
+_MOST_EVALUATIONS = 40
+
+
+class Fit(NamedTuple):
+    rates: dict[str, float]  # Only those that the timings depend on.
+    # Each row's time under rates fitted without its problem; None if there is only one problem.
+    held_out_us: Floats | None
+
+
+def _softened(errors: Floats) -> Floats:
+    """Least squares on these is a soft L1 loss on the errors."""
+    return np.asarray(errors * np.sqrt(2 / (1 + np.hypot(1, errors / _NOISE))))
+
+
+class _Objective:
+    """A point holds the log of each rate's change, then a fixed cost for each timing setup."""
+
+    def __init__(self, timings: Sequence[Timing], held: Collection[str]) -> None:
+        self.predict, self.measured = predictor(timings), measured_us(timings)
+        modelled = self.predict({})
+        self.start = {
+            name: float(rate)
+            for name, rate in timings[0].machine.rates.items()
+            if name not in held and np.any(self.predict({name: rate * 0.5}) != modelled)
+        }
+        self.sweeps = sweeps(timings)
+        self.problems = list(positions_by(each.dimensions for each in timings).values())
+        # A long sweep of one shape must not outweigh all other shapes.
+        self.weights = np.empty(len(timings))
+        for rows in self.problems:
+            self.weights[rows] = len(rows) ** -0.25
+        # The fixed cost of a single setup is the launch's own, and belongs in the rates.
+        setups = list(positions_by(each.setup for each in timings).values())
+        self.in_setup = np.zeros((len(setups) if len(setups) > 1 else 0, len(timings)))
+        for members, rows in zip(self.in_setup, setups, strict=False):
+            members[rows] = _FIXED_COST_UNIT_US
+
+    def residuals(self, points: Floats, weights: Floats) -> Floats:
+        """Each row's error, its error against the rest of its sweep, and the prior."""
+        rates = {
+            name: rate * np.exp(points[:, [column]])
+            for column, (name, rate) in enumerate(self.start.items())
+        }
+        fixed_us = points[:, len(rates) :] @ self.in_setup
+        errors = np.log((self.predict(rates) + fixed_us) / self.measured)
+        relative = np.zeros_like(errors)
+        for rows in self.sweeps:
+            relative[:, rows] = errors[:, rows] - errors[:, rows].mean(axis=1, keepdims=True)
+        return np.hstack(
+            [weights * _softened(errors), weights * _softened(relative), _PRIOR_WEIGHT * points]
+        )
+
+    def solve(self, left_out: Sequence[int] = ()) -> dict[str, float]:
+        weights = self.weights.copy()
+        weights[list(left_out)] = 0
+
+        def jacobian(point: Floats) -> Floats:
+            steps = _STEP * np.eye(point.size + 1, point.size, k=-1)
+            residuals = self.residuals(point + steps, weights)
+            return np.asarray((residuals[1:] - residuals[0]).T / _STEP)
+
+        ceilings = [np.log(rate_ceiling(name) / rate) for name, rate in self.start.items()]
+        setups = len(self.in_setup)
+        lower = np.append(np.full(len(ceilings), -_FURTHEST_MOVE), np.full(setups, -_STEP))
+        upper = np.append(np.minimum(ceilings, _FURTHEST_MOVE), np.full(setups, np.inf))
+        point = least_squares(
+            lambda point: self.residuals(point[None], weights)[0],
+            np.zeros(lower.size),
+            jacobian,
+            (lower, upper),
+            method="dogbox",
+            ftol=1e-4,
+            max_nfev=_MOST_EVALUATIONS,
+        ).x
+        return {
+            name: float(f"{rate * np.exp(move):.4g}")
+            for (name, rate), move in zip(self.start.items(), point, strict=False)
+        }
+
+
+def fit_rates(timings: Sequence[Timing], held: Collection[str] = ()) -> Fit:
+    """Starts from the rates of the rows' machines, and leaves those in `held` as they are."""
+    objective = _Objective(timings, held)
+    problems = objective.problems
+    if len(problems) == 1:
+        return Fit(objective.solve(), None)
+    order = np.random.default_rng(0).permutation(len(problems))
+    held_out_us = np.empty(len(timings))
+    for fold in np.array_split(order, min(FOLDS, len(problems))):
+        rows = [row for problem in fold for row in problems[problem]]
+        held_out_us[rows] = objective.predict(objective.solve(left_out=rows))[rows]
+    return Fit(objective.solve(), held_out_us)

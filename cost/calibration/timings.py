@@ -1,0 +1,82 @@
+"""Measured times with the work behind them, costed many at a time."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cost import pipeline
+from cost.machine import Machine
+from cost.work import Work
+from search_spaces.arithmetic import Column
+
+Floats: TypeAlias = NDArray[np.float64]
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Timing:
+    op: str
+    soc: str  # As the row names it, which may be a product line.
+    dimensions: Hashable  # Shared by every type and tiling of one shape.
+    dataset: str | None
+    sweep: str | None
+    time_us: float
+    machine: Machine
+    work: Work
+
+    @property
+    def setup(self) -> tuple[str, str, str | None]:
+        """Rows timed in the same way share a fixed cost, such as that of an event pair."""
+        return self.op, self.soc, self.dataset
+
+
+def positions_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    positions: dict[Key, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return positions
+
+
+def sweeps(timings: Sequence[Timing], least_size: int = 2) -> list[list[int]]:
+    by_sweep = positions_by((each.sweep, each.setup) for each in timings)
+    return [rows for (name, _), rows in by_sweep.items() if name and len(rows) >= least_size]
+
+
+def measured_us(timings: Sequence[Timing]) -> Floats:
+    return np.array([each.time_us for each in timings])
+
+
+def _outline(part: object) -> Hashable:
+    """All of some work but its counts."""
+    if isinstance(part, tuple):
+        return type(part), tuple(map(_outline, part))
+    return part if isinstance(part, str) else None
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    """Works of one outline as a single work, whose counts are columns."""
+    first = parts[0]
+    if isinstance(first, tuple):
+        return getattr(first, "_make", tuple)(map(_stacked, zip(*parts, strict=True)))
+    return first if isinstance(first, str) else np.array(parts, dtype=float)
+
+
+def predictor(timings: Sequence[Timing]) -> Callable[[Mapping[str, Column]], Floats]:
+    """From changed rates to every row's modelled time. Rates of shape (n, 1) give n such rows."""
+    alike = positions_by((each.machine.platform, _outline(each.work)) for each in timings)
+    stacks = [
+        (rows, timings[rows[0]].machine, _stacked([timings[row].work for row in rows]))
+        for rows in alike.values()
+    ]
+
+    def predict(rates: Mapping[str, Column]) -> Floats:
+        times = np.empty(np.broadcast_shapes((len(timings),), *map(np.shape, rates.values())))
+        for rows, machine, work in stacks:
+            changed = replace(machine, rates={**machine.rates, **rates})
+            times[..., rows] = pipeline.time_us(changed, work)
+        return times
+
+    return predict
