@@ -44,12 +44,14 @@ def consult(
     policy: "Policy",
 ) -> "list[R | Rejection]":
     """Put one question to the repository for every task, without changing it."""
+    from autotune.diagnosis import diagnose
     from autotune.tasks import Task
     from results_db import Repository
 
-    entries = [task.entry for task in tasks if isinstance(task, Task)]
-    warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
     with nullcontext() if db is None else Repository(db) as repository:
+        tasks = diagnose(tasks, repository)
+        entries = [task.entry for task in tasks if isinstance(task, Task)]
+        warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
         return [ask(task, repository, policy) if isinstance(task, Task) else task for task in tasks]
 
 

@@ -1,0 +1,92 @@
+"""CANN's debug logs: the problems that were tiled, and the tilings that CANN chose."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO
+
+from autotune.workload.entry import Rejection
+from autotune.workload.expansion import RawLine
+from autotune.workload.logs.calls import SHARED_MARKERS, assemble
+from autotune.workload.logs.folding import Finding, Fold, Folds
+from autotune.workload.logs.messages import Fields, IncompleteError, LogFormat
+from autotune.workload.logs.records import HEADER, find_records
+from results_db.banks import UnsupportedEntryError
+from search_spaces.errors import AutotuneError, ProblemError
+from search_spaces.operator import OPERATOR_NAMES
+
+_CACHED_CALLS = 2048
+_LISTED_GAPS = 3
+
+
+def looks_like_log(head: bytes) -> bool:
+    return HEADER.search(head) is not None
+
+
+@cache
+def log_format(op: str) -> LogFormat:
+    loaded: LogFormat = import_module(f"{__name__}.{op}").FORMAT
+    return loaded
+
+
+def read_log(
+    stream: BinaryIO, source: str, report: Callable[[str], None] = warnings.warn
+) -> Iterator[RawLine | Rejection]:
+    """Calls of which the log holds too little go to `report`, as one remark."""
+    formats = [log_format(op) for op in OPERATOR_NAMES]
+    markers = [marker._replace(op=each.op) for each in formats for marker in each.markers]
+    records = find_records(stream, [*markers, *SHARED_MARKERS])
+    read_call = lru_cache(_CACHED_CALLS)(_read_call)
+    folds = Folds(source)
+    for call in assemble(records, [each.op for each in formats if each.takes_dump]):
+        if finding := read_call(call.op, tuple(call.messages.items())):
+            folds.add(call, finding)
+    in_order = sorted(folds.all, key=lambda fold: fold.first_line)
+    gaps = _describe_gaps([fold for fold in in_order if "lacks" in fold.line])
+    if not (whole := [fold for fold in in_order if "lacks" not in fold.line]):
+        raise AutotuneError(
+            f"{source} holds no whole problem: {gaps}"
+            if gaps
+            else f"{source} holds no tiling record of an operator that is tuned; a CANN log "
+            "needs ASCEND_GLOBAL_LOG_LEVEL=0, and must be saved as UTF-8"
+        )
+    if gaps:
+        report(f"{source}: {gaps}")
+    return (_workload_line(fold, source) for fold in whole)
+
+
+def _read_call(op: str, messages: tuple[tuple[str, bytes], ...]) -> Finding | None:
+    texts = Fields((label, message.decode(errors="replace")) for label, message in messages)
+    try:
+        line = log_format(op).read(texts)
+    except IncompleteError as missing:
+        line = {"lacks": str(missing)}
+    except UnsupportedEntryError as reason:
+        line = {"skipped": str(reason)}
+    except ProblemError as error:
+        line = {"error": str(error)}
+    except (ArithmeticError, IndexError, ValueError):
+        line = {"error": "its numbers do not fit together"}
+    return None if line is None else Finding({"op": op} | line)
+
+
+def _describe_gaps(gaps: list[Fold]) -> str:
+    if not gaps:
+        return ""
+    listed = "; ".join(
+        f"{gap.line['op']} at line {gap.first_line} lacks {gap.line['lacks']}"
+        for gap in gaps[:_LISTED_GAPS]
+    )
+    return f"incomplete tiling calls left out: {sum(gap.count for gap in gaps):,} ({listed})"
+
+
+def _workload_line(fold: Fold, source: str) -> RawLine | Rejection:
+    line, origin = fold.line, f"{source}, line {fold.first_line}"
+    name = fold.name or f"{Path(source).stem}:{fold.first_line}"
+    if "skipped" in line:
+        return Rejection(name=name, op=line["op"], message=line["skipped"], skipped=True)
+    if "error" in line:
+        return Rejection(name=name, op=line["op"], message=f"{origin}: {line['error']}")
+    return RawLine(line | {"name": name, "count": fold.count}, origin, name)

@@ -1,0 +1,81 @@
+"""From a stream of bytes to the few log records that tell of a tiling."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import BinaryIO, NamedTuple
+
+MAX_MESSAGE_BYTES = 4096  # CANN's own log buffer holds 1,024.
+CHUNK_BYTES = 1024 * 1024
+_OVERLAP_BYTES = 2 * MAX_MESSAGE_BYTES
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+
+# [LEVEL] MODULE(pid,process):time [file:line][module][function][thread] OpName:[node] message
+HEADER = re.compile(rb"\[[A-Z]+\]\s*\w+\(\d+,")
+_PREFIX = (
+    r"\((\d++),(?>.{0,64}?\):)([^\s\[]{0,40}+)\s*+"
+    r"\[([^\]]{0,300}+)\]\s*+(?>(?:\[(?:(\d+)|[^\]]{0,300}+)\]\s*+){0,8})"
+    r"(?>OpName:\[(.{0,1000}?)\]\s++|)(?>(\w++)\s++AscendC:\s*+|)"
+)
+# A pasted log may have lost its line breaks or gained some, so only a header ends a message.
+_MESSAGE = r"((?:[^\[]++|\[(?![A-Z]+\]\s*\w+\(\d+,))*+)"
+
+
+class Marker(NamedTuple):
+    """The words that open a message."""
+
+    label: str  # `{}` takes the pattern's group `part`.
+    pattern: str  # A blank stands for any white space.
+    stage: int | None = None  # A message of an earlier stage belongs to the next tiling call.
+    repeats: bool = False  # One call may print it several times; the last one counts.
+    closes: bool = False
+    minor: bool = False  # A call with only such messages is not worth reporting.
+    op: str = ""
+
+
+class LogRecord(NamedTuple):
+    marker: Marker
+    label: str
+    message: bytes  # What follows the marker.
+    line: int
+    process: bytes
+    time: bytes
+    source_file: bytes
+    thread: bytes
+    node: bytes
+    operator_type: bytes
+
+
+def _spaced(pattern: str) -> str:
+    return pattern.replace(" ", r"\s+")
+
+
+def find_records(stream: BinaryIO, markers: Sequence[Marker]) -> Iterator[LogRecord]:
+    """One expression skips all other records, so Python never sees most of a log."""
+    openings = "|".join(_spaced(each.pattern).replace("(?P<part>", "(?:") for each in markers)
+    wanted = re.compile(f"{_PREFIX}({openings}){_MESSAGE}".encode())
+
+    @lru_cache(maxsize=1024)
+    def identify(opening: bytes) -> tuple[Marker, str]:
+        matches = ((m, re.fullmatch(_spaced(m.pattern), opening.decode())) for m in markers)
+        return next((marker, marker.label.format(*hit.groups())) for marker, hit in matches if hit)
+
+    text, line, more = b"", 1, True
+    while more:
+        more = bool(chunk := stream.read(CHUNK_BYTES))
+        text = (text + chunk).replace(_NO_BREAK_SPACE, b" ")
+        # A record that starts near the end may go on in the next chunk.
+        end, counted = max(0, len(text) - _OVERLAP_BYTES * more), 0
+        for match in wanted.finditer(text):
+            if (start := match.start()) >= end:
+                break
+            line += text.count(b"\n", counted, start)
+            counted = start
+            process, time, file, thread, node, operator_type, opening, message = match.groups(b"")
+            marker, label = identify(opening)
+            message = message[:MAX_MESSAGE_BYTES]
+            yield LogRecord(
+                marker, label, message, line, process, time, file, thread, node, operator_type
+            )
+        line += text.count(b"\n", counted, end)
+        text = text[end:]
