@@ -12,9 +12,9 @@ from autotune.tasks import Task, bind
 from autotune.tiler import answer
 from autotune.verdicts import MIN_SPEEDUP
 from autotune.workers import Workers
-from autotune.workload import raw_lines
+from autotune.workload import read_inputs
 from autotune.workload.entry import Entry, Rejection
-from autotune.workload.expansion import RawLine, expand
+from autotune.workload.options import NO_OPTIONS, ReadOptions
 from results_db import Repository
 from search_spaces.errors import AutotuneError
 
@@ -25,9 +25,20 @@ Source: TypeAlias = Location | Mapping[str, Any]
 Workload: TypeAlias = Source | Iterable[Source]
 
 
-def load_workload(workload: Workload) -> list[dict[str, Any]]:
+def load_workload(
+    workload: Workload,
+    *,
+    set: Mapping[str, object] | None = None,
+    dim: Mapping[str, int] | None = None,
+    dtype: str | None = None,
+    matmul_api: bool = False,
+    hottest: int | None = None,
+) -> list[dict[str, Any]]:
     """The workload's lines, checked and with defaults filled in. An invalid one raises."""
-    entries = _entries(workload)
+    options = ReadOptions(
+        settings=set or {}, dims=dim or {}, dtype=dtype, matmul_api=matmul_api, hottest=hottest
+    )
+    entries = _entries(workload, options)
     for entry in entries:
         if isinstance(entry, Rejection) and not entry.skipped:
             raise AutotuneError(entry.message)
@@ -75,17 +86,10 @@ def tile(
     return [each.to_json() for each in answers]
 
 
-def _entries(workload: Workload) -> list[Entry | Rejection]:
+def _entries(workload: Workload, options: ReadOptions = NO_OPTIONS) -> list[Entry | Rejection]:
     sources = [workload] if isinstance(workload, str | os.PathLike | Mapping) else workload
-    return expand(
-        line
-        for number, source in enumerate(sources, start=1)
-        for line in (
-            raw_lines(os.fspath(source))
-            if isinstance(source, str | os.PathLike)
-            else [RawLine(source, f"problem {number}", f"problem {number}")]
-        )
-    )
+    inputs = (os.fspath(each) if isinstance(each, os.PathLike) else each for each in sources)
+    return read_inputs(inputs, options)
 
 
 def _repository(

@@ -1,5 +1,7 @@
 """Element types: their sizes and the ways people spell them."""
 
+import re
+
 from search_spaces.errors import ProblemError, suggest
 
 DTYPE_BYTES = {
@@ -30,12 +32,21 @@ _SPELLINGS = {
     "float": "float32",
     "fp64": "float64",
     "double": "float64",
+    "f64": "float64",
+    "bfp16": "bfloat16",
+    "i8": "int8",
+    "s8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+    "i64": "int64",
     "long": "int64",
+    "hif8": "hifloat8",
 }
+_DECORATION = re.compile(r"^(dt_|acl_|(torch|np|numpy|tf|mindspore)\.)|_t$")
 
 
 def canonical_dtype(spelling: str) -> str:
-    name = spelling.strip().lower().removeprefix("dt_").removeprefix("torch.")
+    name = _DECORATION.sub("", spelling.strip().lower())
     name = _SPELLINGS.get(name, name)
     if name not in DTYPE_BYTES:
         raise ProblemError(f"unknown dtype {spelling!r}; {suggest(name, DTYPE_BYTES)}")

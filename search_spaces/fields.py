@@ -13,7 +13,9 @@ from search_spaces.errors import ProblemError, suggest
 Record: TypeAlias = dict[str, Any]
 P = TypeVar("P")
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0", "是"), True)
+_TRUTH |= dict.fromkeys(("false", "f", "no", "n", "off", "0", "0.0", "否"), False)
+_BETWEEN_INTEGERS = dict.fromkeys(map(ord, "[](),;x*\N{MULTIPLICATION SIGN}"), " ")
 
 
 def read_integer(value: object) -> int:
@@ -45,7 +47,7 @@ def read_flag(value: object) -> bool:
 def read_integers(value: object) -> tuple[int, ...]:
     """A list, or text such as `2x3x4`, `2 3 4` or `[2, 3, 4]`."""
     if isinstance(value, str):
-        value = value.lower().translate(str.maketrans("[](),;x", "       ")).split()
+        value = value.lower().translate(_BETWEEN_INTEGERS).split()
     return tuple(map(read_integer, value if isinstance(value, list | tuple) else [value]))
 
 

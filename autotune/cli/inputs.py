@@ -4,15 +4,39 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 from autotune.cli import arguments
+from autotune.cli.output import warn
 
 if TYPE_CHECKING:
     from autotune.tasks import Task
     from autotune.workload.entry import Entry, Rejection
     from cost.machine import Machine
     from search_spaces.platforms import Platform
+
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="FIELD=VALUE",
+        help="Fill a field that the input guessed or left out. Can repeat.",
+    ),
+]
+Dims = Annotated[
+    list[str] | None,
+    Option("--dim", metavar="NAME=SIZE", help="Bind a model's symbolic size. Can repeat."),
+]
+Dtype = Annotated[str | None, Option(metavar="TYPE", help="The precision that a model runs in.")]
+MatmulApi = Annotated[
+    bool,
+    Option("--matmul-api", help="Read a model's or profile's matmuls as matmul, not matmul_v3."),
+]
+Hottest = Annotated[
+    int | None, Option(min=1, metavar="N", help="Take only a profile's N costliest problems.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +46,25 @@ class Selection:
     soc: arguments.Socs = None
     cores: arguments.Cores = None
     rates: arguments.Rates = None
+    settings: Settings = None
+    dims: Dims = None
+    dtype: Dtype = None
+    matmul_api: MatmulApi = False
+    hottest: Hottest = None
 
     def entries(self, inputs: list[str]) -> "list[Entry | Rejection]":
         from autotune.workload import read_inputs
+        from autotune.workload.options import ReadOptions
 
-        return read_inputs(inputs)
+        options = ReadOptions(
+            settings=arguments.assignments("--set", self.settings),
+            dims=arguments.assignments("--dim", self.dims),
+            dtype=self.dtype,
+            matmul_api=self.matmul_api,
+            hottest=self.hottest,
+            report=lambda remark: warn(remark, "note"),
+        )
+        return read_inputs(inputs, options)
 
     def machines(self) -> "Callable[[Platform], Machine]":
         from cost.rates_file import machines_with

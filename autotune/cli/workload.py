@@ -1,5 +1,87 @@
 """`autotune workload`."""
 
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-def workload() -> None:
-    """Not built yet."""
+from autotune.cli import arguments
+from autotune.cli.inputs import Selection, with_selection
+from autotune.cli.output import console, finish, printable, warn_grouped
+from autotune.cli.tile import tiling_text
+
+if TYPE_CHECKING:
+    from autotune.workload.entry import Entry
+
+_WIDTH = 80
+_BANK_HITS = {
+    "custom": "hit a custom bank",
+    "builtin": "hit a built-in bank",
+    "bank": "hit a bank",
+    "miss": "hit no bank",
+}
+
+
+class _Line(NamedTuple):
+    entry: "Entry"
+
+    def to_json(self) -> dict[str, Any]:
+        return self.entry.to_line()
+
+
+@with_selection
+def workload(
+    inputs: arguments.Inputs,
+    selection: Selection,
+    db: arguments.UnusedDb = None,
+    as_json: arguments.Json = False,
+) -> None:
+    """Show the problems that were read. With --json, as workload lines to keep or pipe."""
+    from autotune.workload.entry import Entry
+
+    lines = [_Line(each) if isinstance(each, Entry) else each for each in selection.entries(inputs)]
+    if as_json:
+        entries = [line.entry for line in lines if isinstance(line, _Line)]
+        warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
+    finish(lines, as_json, _show)
+
+
+def _show(lines: list[_Line]) -> None:
+    from rich.text import Text
+
+    terminal = console()
+    width = min(terminal.width, _WIDTH)
+    for line in lines:
+        headline, *details = _paragraphs(line.entry)
+        for indent, text in (("", headline), *(("  ", each) for each in details)):
+            for row in Text(printable(text)).wrap(terminal, width - len(indent)):
+                print(f"{indent}{row.plain.rstrip()}")
+    calls = sum(line.entry.count for line in lines)
+    print(f"\n{_counted(len(lines), 'problem')}, {_counted(calls, 'call')}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _paragraphs(entry: "Entry") -> list[str]:
+    from search_spaces.fields import problem_fields
+
+    facts = [
+        entry.op,
+        entry.count > 1 and _counted(entry.count, "call"),
+        entry.measured_us is not None and f"measured {entry.measured_us:,.2f} us a call",
+        entry.soc and f"on {entry.soc}",
+        entry.cores and _counted(entry.cores, "core"),
+        entry.bank_hit and _BANK_HITS[entry.bank_hit],
+    ]
+    stated = problem_fields(entry.problem, defaults=False)
+    shown = {
+        name: value
+        for name, value in problem_fields(entry.problem).items()
+        if name in (*stated, *entry.guessed, "dtype")
+    }
+    return [
+        f"{entry.name}: {', '.join(str(fact) for fact in facts if fact)}",
+        tiling_text(shown),
+        *([f"tiling: {tiling_text(entry.tiling)}"] if entry.tiling else []),
+        *([f"guessed: {', '.join(entry.guessed)}"] if entry.guessed else []),
+        *(f"note: {note}" for note in entry.notes),
+    ]

@@ -1,20 +1,26 @@
 """Inputs: files, standard input, bundled examples and problems typed inline."""
 
-import io
-import json
-import re
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.expansion import RawLine, expand
-from autotune.workload.streams import with_head
+from autotune.workload.formats import is_model, read_text
+from autotune.workload.hottest import keep_hottest
+from autotune.workload.inline import read_inline
+from autotune.workload.options import NO_OPTIONS, ReadOptions
+from autotune.workload.streams import Source
+from search_spaces.dtypes import canonical_dtype
 from search_spaces.errors import AutotuneError, suggest
+from search_spaces.fields import read_field
 
-_INLINE = re.compile(r"(\w+):(.*=.*)", re.DOTALL)
 _EXAMPLES = Path(str(files("autotune") / "examples"))
 
 
@@ -22,58 +28,73 @@ def example_names() -> list[str]:
     return sorted(path.stem for path in _EXAMPLES.glob("*.jsonl"))
 
 
-def read_inputs(inputs: Iterable[str]) -> list[Entry | Rejection]:
-    return expand(line for source in inputs for line in raw_lines(source))
-
-
-def raw_lines(source: str) -> list[RawLine | Rejection]:
-    if inline := _INLINE.fullmatch(source):
-        return [_read_inline(inline[1], inline[2], source)]
-    path = Path(source)
-    if source in example_names() and not path.is_file():
-        path = _EXAMPLES / f"{source}.jsonl"
-    try:
-        with sys.stdin.buffer if source == "-" else path.open("rb") as stream:
-            entries = list(_read_stream(stream, "stdin" if source == "-" else source))
-    except FileNotFoundError:
-        hint = suggest(source, example_names())
-        raise AutotuneError(f"{source} is no file and no bundled example; {hint}") from None
-    except (OSError, UnicodeDecodeError) as error:
-        raise AutotuneError(f"cannot read {source}: {error}") from None
-    if not entries:
-        raise AutotuneError(f"{source} holds no problems")
-    return entries
-
-
-def _read_stream(stream: BinaryIO, source: str) -> Iterator[RawLine | Rejection]:
-    head, stream = with_head(stream)
-    is_json = head.decode("utf-8-sig", "replace").lstrip()[:1] in ("{", "")
-    if is_json and not source.lower().endswith(".log"):
-        return _read_json_lines(io.TextIOWrapper(stream, encoding="utf-8-sig"), source)
-    from autotune.workload.logs import read_log
-
-    return read_log(stream, source)
-
-
-def _read_json_lines(lines: Iterable[str], source: str) -> Iterator[RawLine | Rejection]:
-    for number, text in enumerate(lines, start=1):
-        if not text.strip():
-            continue
-        origin, name = f"{source}, line {number}", f"{Path(source).stem}:{number}"
-        try:
-            yield RawLine(json.loads(text), origin, name)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", error)
-            yield Rejection(name=name, message=f"{origin}: not valid JSON: {cause}")
-
-
-def _read_inline(op: str, text: str, source: str) -> RawLine:
-    # A comma separates fields only before a name; otherwise it separates one field's values.
-    fields: dict[str, object] = {"op": op}
-    for part in re.split(r",(?=\s*[A-Za-z_]\w*\s*=)", text):
-        name, _, value = (piece.strip() for piece in part.partition("="))
-        is_list = ("," in value or value.startswith("[")) and name != "name"
-        fields[name] = (
-            [item.strip() for item in value.strip("[](),").split(",")] if is_list else value
+def read_inputs(
+    inputs: Iterable[str | Mapping[str, Any]], options: ReadOptions = NO_OPTIONS
+) -> list[Entry | Rejection]:
+    """An input is what the command line takes, or a workload line."""
+    if options.dtype is not None:
+        dtype = read_field("--dtype", options.dtype, lambda name: canonical_dtype(str(name)))
+        options = replace(options, dtype=dtype)
+    symbols: set[str] = set()
+    lines = (
+        line
+        for number, source in enumerate(inputs, start=1)
+        for line in (
+            _lines(source, options, symbols)
+            if isinstance(source, str)
+            else [RawLine(source, f"problem {number}", f"problem {number}")]
         )
-    return RawLine(fields, source, source)
+    )
+    entries = expand(lines, options)
+    for name in sorted(options.dims.keys() - symbols):
+        hint = suggest(name, sorted(symbols)) if symbols else "every size in the input is fixed"
+        raise AutotuneError(f"--dim: no model has a symbolic size {name!r}; {hint}")
+    return entries if options.hottest is None else keep_hottest(entries, options)
+
+
+def raw_lines(source: str, options: ReadOptions = NO_OPTIONS) -> list[RawLine | Rejection]:
+    return list(_lines(source, options, set()))
+
+
+def _lines(name: str, options: ReadOptions, symbols: set[str]) -> Iterator[RawLine | Rejection]:
+    """Adds the names of a model's symbolic sizes to `symbols`."""
+    path, piped = Path(name), name == "-"
+    if not os.path.isfile(name):  # noqa: PTH113 - Path.is_file raises on a long inline problem.
+        if inline := read_inline(name):
+            yield inline
+            return
+        if name in example_names():
+            path = _EXAMPLES / f"{name}.jsonl"
+    try:
+        with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream:
+            source = Source(stream, "stdin") if piped else Source(stream, name, path.stat().st_size)
+            if not is_model(source):
+                yield from _at_least_one(source, options)
+            elif find_spec("onnx") is None:
+                raise AutotuneError(f"{name} needs onnx: pip install 'ascend-autotune[onnx]'")
+            else:
+                from autotune.workload.onnx_models import read_model
+
+                yield from read_model(source, options, symbols)
+    except FileNotFoundError:
+        hint = suggest(name, example_names())
+        raise AutotuneError(f"{name} is no file and no bundled example; {hint}") from None
+    except OSError as error:
+        raise AutotuneError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        raise AutotuneError(
+            f'cannot read {name}: it is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in a '
+            "spreadsheet), or convert it: iconv -f GB18030 -t UTF-8"
+        ) from None
+
+
+def _at_least_one(source: Source, options: ReadOptions) -> Iterator[RawLine | Rejection]:
+    """An input of which the user would hear nothing at all is an error."""
+    remarks: list[str] = []
+    line = None
+    for line in read_text(source, replace(options, report=remarks.append)):
+        yield line
+    if line is None and not remarks:
+        raise AutotuneError(f"{source.name} holds no problems")
+    for remark in remarks:
+        options.report(remark)

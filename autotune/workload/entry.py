@@ -1,13 +1,16 @@
 """A workload line: one problem, with its name, its count and where it runs."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from autotune.workload.spellings import LINE_FIELDS, problem_names, spelled_out
 from search_spaces.errors import ProblemError
 from search_spaces.fields import (
     Record,
-    field_readers,
     problem_fields,
     read_choice,
     read_field,
@@ -19,10 +22,9 @@ from search_spaces.fields import (
 )
 from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
 
-ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "notes")
-LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", *ANNOTATIONS)
 _BANK_HITS = ("custom", "builtin", "bank", "miss")  # "bank": the log does not say which.
 _MAX_COUNT = 10**12
+_MAX_TIME_US = 10**12
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,63 +75,78 @@ class Rejection:
         return line | {"skipped" if self.skipped else "error": self.message}
 
 
-def read_entry(line: Mapping[str, Any], origin: str, default_name: str) -> Entry | Rejection:
-    """Every input format ends here, as one flat mapping per problem."""
-    name = default_name if line.get("name") in (None, "") else str(line["name"])
-    op = str(line["op"]).strip().lower() if "op" in line else None
+def read_entry(
+    line: Mapping[str, Any],
+    origin: str,
+    default_name: str,
+    fill: Callable[[Record, str], Record] = lambda line, op: line,
+) -> Entry | Rejection:
+    """Every input format ends here, as one flat mapping per problem, under our names."""
+    given = {field: value for field, value in line.items() if value is not None}
+    name, op = _read_text(given.get("name", default_name)), given.get("op")
     if op in OPERATOR_NAMES and not is_built(op):
         return Rejection(name=name, op=op, message=f"{op} is not built yet", skipped=True)
     try:
+        if "error" in given:  # From an earlier command in a pipe.
+            raise ProblemError(given["error"])
         if op is None:
             raise ProblemError("missing field op")
-        return _entry(line, origin, name, op)
+        given = spelled_out(given, op)
+        refuse_unknown(given, (*problem_names(op), *LINE_FIELDS))
+        given["guessed"] = read_field("guessed", given.get("guessed", ()), _read_names)
+        return _entry(fill(given, op), origin, name, op)
     except ProblemError as error:
         return Rejection(name=name, op=op, message=f"{origin}: {error}")
 
 
-def _entry(line: Mapping[str, Any], origin: str, name: str, op: str) -> Entry:
-    operator = load_operator(op)
-    problem_type: Any = operator.problem_type
-    refuse_unknown(line, (*field_readers(problem_type), *operator.shorthands, *LINE_FIELDS))
-    given = {field: value for field, value in line.items() if value is not None}
-    values = {
-        field: given[shorthand]
-        for shorthand, fields in operator.shorthands.items()
-        if shorthand in given
-        for field in fields
-    }
-    values |= {field: given[field] for field in field_readers(problem_type) if field in given}
-    count = read_field("count", given.get("count", 1), read_integer)
-    require_within("count", count, 1, _MAX_COUNT)
-    if not isinstance(given.get("tiling", {}), Mapping):
-        raise ProblemError("tiling: expected an object of CANN's field names")
-
+def _entry(given: Record, origin: str, name: str, op: str) -> Entry:
     def optional(field: str, reader: Callable[[object], Any]) -> Any:
         return read_field(field, given[field], reader) if field in given else None
 
+    count = read_field("count", given.get("count", 1), read_integer)
+    require_within("count", count, 1, _MAX_COUNT)
+    values = {field: value for field, value in given.items() if field not in LINE_FIELDS}
     return Entry(
         origin=origin,
-        name=name,
+        name=optional("name", _read_text) or name,
         op=op,
-        problem=read_problem(problem_type, values),
+        problem=read_problem(load_operator(op).problem_type, values),
         count=count,
-        soc=optional("soc", str),
+        soc=optional("soc", _read_text),
         cores=optional("cores", read_integer),
-        tiling=given.get("tiling"),
-        guessed=optional("guessed", _read_texts) or (),
+        tiling=optional("tiling", _read_tiling),
+        guessed=given["guessed"],
         measured_us=optional("measured_us", _read_time),
         bank_hit=optional("bank_hit", lambda value: read_choice(value, _BANK_HITS)),
         notes=optional("notes", _read_texts) or (),
     )
 
 
+def _read_text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()  # JSON can hold half a surrogate pair.
+
+
 def _read_texts(value: object) -> tuple[str, ...]:
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, str | list | tuple):
         raise ProblemError(f"expected a list, got {value!r}")
-    return tuple(map(str, value))
+    return tuple(map(_read_text, [value] if isinstance(value, str) else value))
+
+
+def _read_names(value: object) -> tuple[str, ...]:
+    return tuple(name.lower() for text in _read_texts(value) for name in re.findall(r"\w+", text))
+
+
+def _read_tiling(value: object) -> Record:
+    """An object, or a table's cell that holds one as JSON."""
+    with suppress(ValueError, RecursionError):
+        tiling = json.loads(value) if isinstance(value, str) else value
+        if isinstance(tiling, Mapping):
+            json.dumps(dict(tiling), allow_nan=False, default=str)  # It must be printable again.
+            return dict(tiling)
+    raise ProblemError("expected an object of CANN's field names and finite values")
 
 
 def _read_time(value: object) -> float:
-    if (time := read_number(value)) < 0:
-        raise ProblemError(f"expected a time of at least 0, got {value!r}")
+    if not 0 <= (time := read_number(value)) <= _MAX_TIME_US:
+        raise ProblemError(f"expected a time from 0 to {_MAX_TIME_US} us, got {value!r}")
     return float(time)

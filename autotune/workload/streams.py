@@ -1,24 +1,59 @@
-"""Looking at the start of a stream that may be a pipe."""
+"""A stream, which may be a pipe, whose start can be looked at before a reader is chosen."""
 
+import codecs
 import io
-from typing import Any, BinaryIO
+import json
+from typing import Any, BinaryIO, TextIO
+
+from search_spaces.errors import AutotuneError
 
 HEAD_BYTES = 64 * 1024
+MIB = 2**20
 
 
-class _Rejoined(io.RawIOBase):
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head = io.BytesIO(head)
-        self._rest: Any = rest
+class Source(io.RawIOBase):
+    def __init__(self, stream: BinaryIO, name: str, size: int = 0) -> None:
+        self.name = name
+        self.head = stream.read(HEAD_BYTES)
+        self._encoding = json.detect_encoding(self.head)  # UTF-8, or as the byte order mark says.
+        self._unread_head = io.BytesIO(self.head)
+        self._rest: Any = stream
+        self._size, self._position = size, 0
+        self._limit: tuple[int, str] | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._head.readinto(buffer) or int(self._rest.readinto(buffer))
+        count = self._unread_head.readinto(buffer) or int(self._rest.readinto(buffer))
+        self._position += count
+        self._require_within_limit()
+        return count
 
+    def limit(self, most_bytes: int, kind: str) -> None:
+        """Refuses a longer file now, and a longer pipe as soon as that shows."""
+        self._limit = most_bytes, kind
+        self._require_within_limit()
 
-def with_head(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
-    """The first bytes, and a stream that still begins with them."""
-    head = stream.read(HEAD_BYTES)
-    return head, io.BufferedReader(_Rejoined(head, stream), HEAD_BYTES)
+    def _require_within_limit(self) -> None:
+        if self._limit and max(self._size, self._position) > self._limit[0]:
+            most_bytes, kind = self._limit
+            raise AutotuneError(
+                f"{self.name} is past the limit of {most_bytes // MIB:,} MiB {kind}"
+            )
+
+    @property
+    def head_text(self) -> str:
+        return self.head.decode(self._encoding, "replace")
+
+    def binary(self) -> BinaryIO:
+        return io.BufferedReader(self, HEAD_BYTES)
+
+    def utf8(self) -> BinaryIO:
+        """For a reader that searches bytes. PowerShell redirects output as UTF-16."""
+        if self._encoding != "utf-16":
+            return self.binary()
+        return codecs.EncodedFile(self.binary(), "utf-8", self._encoding, "replace")
+
+    def text(self) -> TextIO:
+        return io.TextIOWrapper(self.binary(), self._encoding)

@@ -6,10 +6,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from autotune.workload.entry import ANNOTATIONS
+from autotune.workload.spellings import ANNOTATIONS, problem_names
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import field_readers, read_integers
-from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
+from search_spaces.operator import load_operator
 
 MAX_PROBLEMS = 200_000
 _RANGE = re.compile(r"(\d{1,18})\s*\.\.\s*(\d{1,18})\s*(?:([:*])\s*(\d{1,18}))?")
@@ -28,15 +28,14 @@ class Sweep:
 
     def __init__(self, line: Mapping[str, Any]) -> None:
         self._line = line
-        op = str(line.get("op")).strip().lower()
-        problem_type: Any = (
-            load_operator(op).problem_type if op in OPERATOR_NAMES and is_built(op) else None
-        )
+        self.op = op = str(line.get("op"))
+        problem_type: Any = load_operator(op).problem_type if problem_names(op) else None
         readers = field_readers(problem_type) if problem_type else {}
         self._axes = {
             name: values
             for name, value in line.items()
             if name not in _NEVER_SWEPT
+            and isinstance(value, str | list | tuple)
             and (values := _values(name, value, readers.get(name) is read_integers)) is not None
         }
         self.size = prod(sum(map(len, parts)) for parts in self._axes.values())
@@ -67,7 +66,9 @@ def _values(name: str, value: object, is_list_field: bool) -> list[Sequence[Any]
     if not value:
         raise ProblemError(f"{name}: the list is empty")
     if len(set(map(str, value))) < len(value):
-        raise ProblemError(f"{name}: {value} repeats a value; a list sweeps, and gives no axes")
+        raise ProblemError(
+            f"{name}: {value} repeats a value; a list sweeps, and gives no axes (write 3x5)"
+        )
     return [_range(name, item) or [item] for item in value]
 
 

@@ -1,0 +1,61 @@
+"""Choosing a reader, by a file's name and first bytes. Each is imported when it is met."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from autotune.workload.entry import Rejection
+from autotune.workload.expansion import RawLine
+from autotune.workload.options import ReadOptions
+from autotune.workload.streams import Source
+from search_spaces.errors import AutotuneError
+
+_ONNX_START = b"\x08"  # The protobuf tag of ir_version.
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_JSON_LINE = re.compile(r'^[ \t]*\{\s*"', re.MULTILINE)
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_UNREAD = {
+    b"PK\x03\x04": "a workbook or an archive; save the sheet as CSV UTF-8, or unpack it",
+    b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV UTF-8",
+    b"\x1f\x8b": "compressed; unpack it, or pipe it in: zcat FILE | autotune workload -",
+    b"SQLite format 3": "a database; a repository goes after --db, and a profile is read as CSV",
+}
+
+
+def is_model(source: Source) -> bool:
+    return source.name.lower().endswith(".onnx") or (
+        source.head.startswith(_ONNX_START) and not source.name.lower().endswith(".log")
+    )
+
+
+def read_text(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
+    for start, what in _UNREAD.items():
+        if source.head.startswith(start):
+            raise AutotuneError(f"{source.name} is {what}")
+    suffix, text = Path(source.name).suffix.lower(), source.head_text
+    if not text.strip() and len(source.head) < 2**10:
+        raise AutotuneError(f"{source.name} holds no problems")
+    if suffix != ".log" and _JSON_START.match(text):
+        return _read_json(source, options)
+
+    from autotune.workload import logs
+
+    if suffix != ".log" and not logs.looks_like_log(text.encode()):
+        if _JSON_LINE.search(text) and suffix not in _TABLE_SUFFIXES:
+            return _read_json(source, options)
+
+        from autotune.workload import tables
+
+        if (layout := tables.find_layout(text)) or suffix in _TABLE_SUFFIXES:
+            return tables.read_table(source, layout, options)
+        if suffix in _JSON_SUFFIXES:
+            return _read_json(source, options)
+    # A rolled log or a pasted report may start with anything.
+    return logs.read_log(source.utf8(), source.name, options.report)
+
+
+def _read_json(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
+    from autotune.workload.json_files import read_json
+
+    return read_json(source, options)

@@ -1,0 +1,87 @@
+"""Matrix products: sizes and transposes, by matching both inputs to the output."""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+from autotune.workload.launches.tensors import Launch, Tensor
+from autotune.workload.spellings import squashed
+from search_spaces.errors import ProblemError
+from search_spaces.fields import Record, read_field, read_flag
+
+_NZ = "FRACTAL_NZ"
+_TRANSPOSES = {
+    "trans_a": ("transpose_x1", "transpose_a"),
+    "trans_b": ("transpose_x2", "transpose_b"),
+}
+
+
+class _Size(NamedTuple):
+    length: int
+    unit: int = 1  # A fractal format pads the true length up to this.
+
+    def fits(self, other: "_Size") -> bool:
+        unit = max(self.unit, other.unit)
+        return -(-self.length // unit) == -(-other.length // unit)
+
+
+def _matrix(tensor: Tensor) -> tuple[_Size, _Size]:
+    if tensor.format == _NZ and len(tensor.shape) >= 4:
+        *leading, column_blocks, row_blocks, rows, columns = tensor.shape
+        all_rows = prod(leading) * row_blocks * rows
+        return _Size(all_rows, rows), _Size(column_blocks * columns, columns)
+    if not tensor.shape:
+        raise ProblemError("the output's shape is missing")
+    return _Size(prod(tensor.shape[:-1])), _Size(tensor.shape[-1])
+
+
+def product(launch: Launch, op: str) -> Record:
+    a, b, bias = launch.operands()
+    output = launch.output if launch.attributes is None or launch.outputs else None
+    if launch.attributes is not None:
+        candidates = [_stated_transposes(launch.attributes)]
+    else:
+        # A product with a bias is a linear layer, whose weight is stored transposed.
+        usual = bias is not None
+        candidates = [
+            {"trans_a": x, "trans_b": y} for x in (False, True) for y in (usual, not usual)
+        ]
+    fitting = [(flags, sizes) for flags in candidates if (sizes := _sizes(a, b, output, **flags))]
+    if not fitting:
+        raise ProblemError("the shapes and transposes contradict each other")
+    flags, sizes = fitting[0]
+    guessed = [name for name, size in sizes.items() if size.unit > 1]
+    guessed += [name for name in flags if any(other[name] != flags[name] for other, _ in fitting)]
+    fields: Record = {"op": op, "dtype": a.dtype, "out_dtype": output and output.dtype, **flags}
+    fields |= {name: size.length for name, size in sizes.items()}
+    fields |= {"bias": bias is not None, "guessed": guessed}
+    formats = {"a_format": a, "b_format": b, "out_format": output}
+    fractal = {name: "NZ" for name, each in formats.items() if each and each.format == _NZ}
+    if op == "matmul":
+        return fields | fractal | {"bias_dtype": bias and bias.dtype}
+    notes = []
+    if squashed(launch.kind) != "matmulv3":
+        notes.append(f"runs as {launch.kind}, which reads no MatMulV3 bank: out of a bank's reach")
+    if fractal.keys() - {"b_format"}:
+        notes.append("A or the output is FRACTAL_NZ; matmul_v3 is tuned as if they were ND")
+    return fields | {"b_format": fractal.get("b_format", "ND"), "notes": notes}
+
+
+def _stated_transposes(attributes: Mapping[str, Any]) -> dict[str, bool]:
+    return {
+        flag: any(read_field(name, attributes.get(name, False), read_flag) for name in names)
+        for flag, names in _TRANSPOSES.items()
+    }
+
+
+def _sizes(
+    a: Tensor, b: Tensor, output: Tensor | None, *, trans_a: bool, trans_b: bool
+) -> dict[str, _Size] | None:
+    """Each size is seen twice; the less padded sighting is the better."""
+    rows, a_depth = _matrix(a)[:: -1 if trans_a else 1]
+    b_depth, columns = _matrix(b)[:: -1 if trans_b else 1]
+    out_rows, out_columns = _matrix(output) if output else (rows, columns)
+    pairs = {"m": (rows, out_rows), "n": (columns, out_columns), "k": (a_depth, b_depth)}
+    if not all(one.fits(other) for one, other in pairs.values()):
+        return None
+    return {name: min(pair, key=lambda size: size.unit) for name, pair in pairs.items()}

@@ -1,0 +1,119 @@
+"""The profiler's op_summary and kernel_details: one launch a row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from autotune.workload.census import Census, Tally, UntunableError
+from autotune.workload.expansion import RawLine
+from autotune.workload.launches import reader_of
+from autotune.workload.launches.tensors import Launch, Tensor, tensor
+from autotune.workload.options import ReadOptions
+from autotune.workload.spellings import problem_names, squashed
+from autotune.workload.tables.numbers import Numbers
+from autotune.workload.tables.rows import Row, plain
+from search_spaces.dtypes import canonical_dtype
+from search_spaces.errors import AutotuneError, ProblemError
+from search_spaces.fields import Record, read_flag, read_integers, read_number
+
+_SAMPLE_ROWS = 1000
+_TENSOR_COLUMNS = tuple(
+    f"{side} {part}" for side in ("Input", "Output") for part in ("Shapes", "Data Types", "Formats")
+)
+_TITLES = {
+    "name": ("Op Name", "Name"),
+    "kind": ("OP Type", "Type"),
+    "time": ("Task Duration(us)", "Duration(us)"),
+    "hf32": ("HF32 Eligible",),
+} | {title: (title,) for title in _TENSOR_COLUMNS}
+_COLUMNS = {squashed(title): column for column, titles in _TITLES.items() for title in titles}
+_NO_SHAPES = "no shapes were recorded; profile at level 1 or higher, with record_shapes=True"
+
+
+def _positions(cells: Sequence[str]) -> dict[str, int]:
+    columns = (_COLUMNS.get(squashed(plain(cell))) for cell in cells)
+    return {column: position for position, column in enumerate(columns) if column}
+
+
+def known_columns(cells: Sequence[str]) -> int:
+    """0 unless the cells are a profile's header."""
+    found = _positions(cells)
+    return len(found) if "kind" in found and found.keys() & {"time", "Input Shapes"} else 0
+
+
+def read_profile(
+    rows: Iterator[Row], separator: str, source: str, options: ReadOptions
+) -> list[RawLine]:
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    positions, census = _positions(sample[0].cells), Census(source, "rows")
+    if missing := [title for title in _TENSOR_COLUMNS if title not in positions]:
+        raise AutotuneError(f"{source} lacks {', '.join(missing)}: {_NO_SHAPES}")
+    times = (_cells(row, positions).get("time", "") for row in sample)
+    numbers, width = Numbers(times, separator), len(sample[0].cells)
+    # A long run repeats a few launches, so each is worked out once.
+    seen: dict[tuple[str | None, ...], Tally | str] = {}
+    for row in chain(sample[1:], rows):
+        cells = _cells(row, positions)
+        if not any(cell[:1].isdigit() for cell in row.cells) and known_columns(row.cells):
+            positions, width = _positions(row.cells), len(row.cells)  # Joined files.
+            continue
+        kind = cells.get("kind") or "without a type"
+        if len(cells) < len(positions) or any(row.cells[width:]):
+            census.leave_out(kind, "the row does not match the header")
+            continue
+        key = kind, cells.get("hf32"), *map(cells.get, _TENSOR_COLUMNS)
+        if key not in seen:
+            name = cells.get("name") or f"{Path(source).stem}:{row.line}"
+            try:
+                fields = _problem(kind, cells, options)
+                seen[key] = census.tally(fields, name, f"{source}, line {row.line}")
+            except ProblemError as reason:
+                seen[key] = str(reason)
+        if isinstance(found := seen[key], Tally):
+            found.add(_time_us(cells.get("time", ""), numbers, f"{source}, line {row.line}"))
+        else:
+            census.leave_out(kind, found)
+    census.report(options)
+    return census.lines()
+
+
+def _cells(row: Row, positions: dict[str, int]) -> dict[str, str]:
+    return {name: row.cells[at] for name, at in positions.items() if at < len(row.cells)}
+
+
+def _time_us(text: str, numbers: Numbers, origin: str) -> float | None:
+    if not any(map(str.isdigit, text)):
+        return None
+    try:
+        return float(read_number(numbers.plain(plain(text))))
+    except ProblemError as error:
+        raise AutotuneError(f"{origin}: the duration: {error}") from None
+
+
+def _problem(kind: str, cells: dict[str, str], options: ReadOptions) -> Record:
+    reader = reader_of(kind, options)
+    fields = reader(Launch(kind, _tensors(cells, "Input"), _tensors(cells, "Output"), None))
+    for name in [name for name in fields if name.endswith("dtype") and fields[name]]:
+        fields[name] = canonical_dtype(fields[name])  # So that spellings fold together.
+    if "hf32" in problem_names(fields["op"]) and fields["dtype"] == "float32":
+        with suppress(ProblemError):
+            return fields | {"hf32": read_flag(cells.get("hf32"))}
+        fields["guessed"].append("hf32")
+    return fields
+
+
+def _tensors(cells: dict[str, str], side: str) -> list[Tensor]:
+    shapes, dtypes, formats = (
+        plain(cells.get(f"{side} {part}", "")).strip("\"'“” ").split(";")
+        for part in ("Shapes", "Data Types", "Formats")
+    )
+    if any(re.search("[A-Za-z]", shape) for shape in shapes) or dtypes == [""]:
+        raise UntunableError(_NO_SHAPES)
+    sizes = [read_integers(shape) for shape in shapes]
+    if any(size < 1 for shape in sizes for size in shape):
+        raise UntunableError("a size is dynamic or zero")
+    if min(len(dtypes), len(formats)) < sum(map(bool, sizes)):
+        raise ProblemError("the shapes, types and formats differ in number")
+    return list(map(tensor, sizes, dtypes, formats))
