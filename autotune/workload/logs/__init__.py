@@ -43,7 +43,7 @@ def read_log(
     for call in assemble(records, [each.op for each in formats if each.takes_dump]):
         if finding := read_call(call.op, tuple(call.messages.items())):
             folds.add(call, finding)
-    in_order = sorted(folds.all, key=lambda fold: fold.first_line)
+    in_order = sorted(folds.all, key=lambda fold: fold.place)
     gaps = _describe_gaps([fold for fold in in_order if "lacks" in fold.line])
     if not (whole := [fold for fold in in_order if "lacks" not in fold.line]):
         raise AutotuneError(
@@ -76,15 +76,15 @@ def _describe_gaps(gaps: list[Fold]) -> str:
     if not gaps:
         return ""
     listed = "; ".join(
-        f"{gap.line['op']} at line {gap.first_line} lacks {gap.line['lacks']}"
+        f"{gap.line['op']} at line {gap.place.line} lacks {gap.line['lacks']}"
         for gap in gaps[:_LISTED_GAPS]
     )
     return f"incomplete tiling calls left out: {sum(gap.count for gap in gaps):,} ({listed})"
 
 
 def _workload_line(fold: Fold, source: str) -> RawLine | Rejection:
-    line, origin = fold.line, f"{source}, line {fold.first_line}"
-    name = fold.name or f"{Path(source).stem}:{fold.first_line}"
+    line, origin = fold.line, f"{source}, line {fold.place.line}"
+    name = fold.place.node.decode(errors="replace") or f"{Path(source).stem}:{fold.place.line}"
     if "skipped" in line:
         return Rejection(name=name, op=line["op"], message=line["skipped"], skipped=True)
     if "error" in line:

@@ -150,7 +150,7 @@ class _Assembler:
         if record.label in (DUMP, _MORE_WORDS):
             calls = [call for op in self._dumping_ops if (call := self._open.get((op, *place)))]
             if calls:
-                max(calls, key=lambda call: call.last.line).add_dump(record)
+                max(calls, key=lambda call: call.last.offset).add_dump(record)
             return
         self._lookups[record.process, record.thread] = record.label.encode()
         if len(self._lookups) > MAX_OPEN_CALLS:

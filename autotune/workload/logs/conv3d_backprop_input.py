@@ -22,7 +22,7 @@ _KEY, _FLAGS, _BLOCKS, _MODES = "runInfo Data", "TilingRunInfo", "api tiling", "
 _TEMPLATE = "kernel split full load|kernel split|small kernel|small shape|full load|inner?Product"
 _MARKERS = (
     Marker("part", "socVersion =", 0, repeats=True, minor=True),
-    Marker("template", f"Enable (?=(?:{_TEMPLATE}) tiling)", 0, repeats=True, minor=True),
+    Marker("Enable {}", f"Enable (?P<part>{_TEMPLATE}) tiling", 0, repeats=True, minor=True),
     Marker("miss", "get tiling from knowledge_tiling failed", 0, repeats=True, minor=True),
     Marker(
         "hit",
@@ -33,7 +33,7 @@ _MARKERS = (
     ),
     Marker(_KEY, "runInfo Data:", 1),
     Marker(_FLAGS, "TilingRunInfo:", 2, minor=True),
-    Marker(_BLOCKS, r"api tiling:(?=\s*coreNum)", 3),
+    Marker(_BLOCKS, "api tiling:", 3),
     Marker("tensors", "input_size shape:", 4, minor=True),
     Marker(_MODES, "loadB2Condition_, loadB1Condition_, kernelSplitMode_ is:", 5, minor=True),
 )
@@ -67,8 +67,8 @@ def _tiling(messages: Fields) -> Record:
     # Older releases lack the fields of split K.
     tiling = numbers.any_of(DECISION_NAMES)
     tiling |= {name: bool(tiling[name]) for name in _BOOLEANS if name in tiling}
-    if words := re.match(r"([\w\s]+?)\s+tiling", messages.get("template", "")):
-        name = "_".join(words[1].split())
+    if enabled := [label for label in messages if label.startswith("Enable")]:
+        name = "_".join(enabled[-1].split()[1:])
         return {"template": "inner_product" if "Product" in name else name} | tiling
     return tiling
 
@@ -81,7 +81,9 @@ def _part(messages: Fields) -> tuple[Record, list[str]]:
     return {"soc": match[1], "cores": int(match[2])}, []
 
 
-def read(messages: Fields) -> Record:
+def read(messages: Fields) -> Record | None:
+    if _KEY not in messages and "backpropPad" not in messages[_BLOCKS]:
+        return None
     key = pairs(messages[_KEY])
     fields, guessed = _problem(messages, key)
     part, notes = _part(messages)

@@ -6,6 +6,7 @@ from autotune.workload.logs.messages import (
     NO_TILING,
     Dump,
     Fields,
+    IncompleteError,
     LogFormat,
     dump_of,
     leading_integer,
@@ -26,12 +27,13 @@ _MARKERS = (
     Marker("OFF", "OFF:", 1, minor=True),
 )
 _DTYPE_OF_KEY = {kernel.key: dtype for dtype, kernel in KERNELS.items()}
+_SCALARS = ("start", "limit", "delta")
 _WORD_BITS = 32
 
 
 def _scalars(logged: Fields, elements: int, dtype: str) -> Record:
     """Six decimals may not give the logged length, which is all that the tiling depends on."""
-    printed = logged.only(("start", "limit", "delta"))
+    printed = logged.only(_SCALARS)
     scalars = {name: int(value) if value % 1 == 0 else value for name, value in printed.items()}
     with suppress(ProblemError):
         if read_problem(RangeProblem, scalars | {"dtype": dtype}).elements == elements:
@@ -55,7 +57,12 @@ def _tiling(dump: Dump, problem: RangeProblem) -> Record | None:
 def read(messages: Fields) -> Record:
     logged, dump = pairs(messages[_SIZE]), dump_of(messages)
     elements = logged["outputSize"]
-    if "OFF" in messages:
+    # A number with nothing after it may have been cut short by the end of the file.
+    if messages[_SIZE][-1].isdigit() and _scalars(logged, elements, "float32") != logged.only(
+        _SCALARS
+    ):
+        raise IncompleteError("the end of outputSize")
+    if "OFF" in messages and not messages["OFF"][-1:].isdigit():
         elements = min(elements, leading_integer(messages, "OFF"))
     if dump and (dtype := _DTYPE_OF_KEY.get(dump.tiling_key)):
         fields = _scalars(logged, elements, dtype) | {"dtype": dtype}

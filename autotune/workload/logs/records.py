@@ -25,7 +25,7 @@ class Marker(NamedTuple):
     """The words that open a message."""
 
     label: str  # `{}` takes the pattern's group `part`.
-    pattern: str  # A blank stands for any white space.
+    pattern: str  # A blank stands for any white space. It must match its own match again.
     stage: int | None = None  # A message of an earlier stage belongs to the next tiling call.
     repeats: bool = False  # One call may print it several times; the last one counts.
     closes: bool = False
@@ -38,6 +38,7 @@ class LogRecord(NamedTuple):
     label: str
     message: bytes  # What follows the marker.
     line: int
+    offset: int
     process: bytes
     time: bytes
     source_file: bytes
@@ -60,7 +61,7 @@ def find_records(stream: BinaryIO, markers: Sequence[Marker]) -> Iterator[LogRec
         matches = ((m, re.fullmatch(_spaced(m.pattern), opening.decode())) for m in markers)
         return next((marker, marker.label.format(*hit.groups())) for marker, hit in matches if hit)
 
-    text, line, more = b"", 1, True
+    text, line, offset, more = b"", 1, 0, True
     while more:
         more = bool(chunk := stream.read(CHUNK_BYTES))
         text = (text + chunk).replace(_NO_BREAK_SPACE, b" ")
@@ -71,11 +72,21 @@ def find_records(stream: BinaryIO, markers: Sequence[Marker]) -> Iterator[LogRec
                 break
             line += text.count(b"\n", counted, start)
             counted = start
-            process, time, file, thread, node, operator_type, opening, message = match.groups(b"")
+            process, time, file, thread, node, kind, opening, message = match.groups(b"")
             marker, label = identify(opening)
             message = message[:MAX_MESSAGE_BYTES]
             yield LogRecord(
-                marker, label, message, line, process, time, file, thread, node, operator_type
+                marker,
+                label,
+                message,
+                line,
+                offset + start,
+                process,
+                time,
+                file,
+                thread,
+                node,
+                kind,
             )
         line += text.count(b"\n", counted, end)
-        text = text[end:]
+        text, offset = text[end:], offset + end
