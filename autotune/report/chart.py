@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from markupsafe import Markup
@@ -15,9 +15,9 @@ from autotune.report.text import counted, printable
 _MOST_BARS = 10
 _LONGEST_NAME = 36
 _WIDTH_INCHES = 4.8  # Still legible when a phone scales it down.
-_BAR_INCHES, _AXIS_INCHES = 0.3, 0.8
+_BAR_INCHES, _AXIS_INCHES = 0.33, 0.8
 _DEPLOYED_COLOUR, _MARGINAL_COLOUR = "#1a7f5a", "#c3cad3"
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
     "svg.hashsalt": "report",  # The same data gives the same file.
     "text.parse_math": False,
@@ -82,9 +82,9 @@ def _draw(bars: list[_Bar]) -> Figure:
     ):
         if rows := {row: bar.saved_us for row, bar in enumerate(bars) if bar.deployed == deployed}:
             drawn = axes.barh(list(rows), list(rows.values()), 0.36, color=colour, label=meaning)
-            axes.bar_label(drawn, fmt="%.1f", padding=3)
+            axes.bar_label(drawn, fmt="%.2f", padding=3)
     for row, bar in enumerate(bars):
-        axes.text(0, row - 0.3, bar.label, transform=axes.get_yaxis_transform(), in_layout=False)
+        axes.text(0, row - 0.28, bar.label, transform=axes.get_yaxis_transform(), in_layout=False)
     axes.set(yticks=[], ylim=(len(bars) - 0.5, -0.8), xlabel="modelled µs saved, weighted by count")
     axes.margins(x=0.15)
     axes.locator_params(axis="x", nbins=5)

@@ -32,7 +32,7 @@ def why_faster(before: Anatomy, after: Anatomy) -> str:
         subject = f"On {counted(new.cores, 'core')} instead of {old.cores}, the busiest"
     else:
         subject = f"The busiest of {new.cores} cores" if new.cores > 1 else "The one busy core"
-    return f"{subject} {' and '.join(predicates)}."
+    return f"{subject} {', and '.join(predicates)}."
 
 
 def _idle_us(breakdown: Breakdown) -> float:
@@ -48,7 +48,8 @@ def _causes(before: Work, after: Work, old: Breakdown, new: Breakdown) -> Iterat
         new_us = new.pipes_us.get(pipe, 0.0)
         gain_us = less_busy_us if pipe == old.bottleneck else min(old_us - new_us, less_idle_us)
         if new_us < old_us:
-            change = next(_lighter_work(pipe, before, after), "has less to do")
+            plainly = f"has {'less' if new_us else 'no'} {pipe} work"
+            change = next(_lighter_work(pipe, before, after), plainly)
             yield _Cause(gain_us, f"{change} ({pipe} falls from {old_us:.2f} to {new_us:.2f} us)")
     overlapped = [
         now.tensor
@@ -56,7 +57,9 @@ def _causes(before: Work, after: Work, old: Breakdown, new: Breakdown) -> Iterat
         if now.overlap > then.overlap and now.transfers > 1
     ]
     if overlapped:
-        yield _Cause(less_idle_us, f"hides more of its {', '.join(overlapped)} transfers")
+        waiting = f"launch and waiting fall from {_idle_us(old):.2f} to {_idle_us(new):.2f} us"
+        tensors = " and ".join(overlapped)
+        yield _Cause(less_idle_us, f"better overlaps its transfers of {tensors} ({waiting})")
 
 
 def _same_tensors(before: Work, after: Work) -> list[tuple[Traffic, Traffic]]:

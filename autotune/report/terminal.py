@@ -72,7 +72,8 @@ def _table(sides: Sequence[Anatomy], finding: Finding | None, roofline_us: float
     elapsed = [side.breakdown.time_us if side.breakdown else None for side in sides]
     longest = max(filter(None, elapsed), default=roofline_us)
     times = side_by_side(sides, lambda side: side.pipes_us)
-    for name, row in (*times.items(), ("elapsed", elapsed), ("roofline", [roofline_us])):
+    times.update(elapsed=elapsed, roofline=[roofline_us])
+    for name, row in times.items():
         table.add_row(f"  {name}", *(_time_cell(us, longest) for us in row))
     bottlenecks = (side.breakdown.bottleneck if side.breakdown else MISSING for side in sides)
     table.add_row("  bottleneck", *bottlenecks)

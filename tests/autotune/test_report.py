@@ -1,0 +1,175 @@
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from autotune.case import Case
+from results_db import Repository
+from tests.autotune.test_cli import CONV, INLINE, ON_950
+from tests.autotune.test_measuring import DEVICE
+from tests.support import SOC_950, write_lines
+
+WIDE = "wide_conv_report"
+RANGE = {"op": "range", "start": 0, "limit": 100_000, "delta": 1}
+MATMUL = {"op": "matmul", "m": 64, "n": 512, "k": 256}
+AWKWARD_NAMES = [
+    "<script>alert(1)</script>",
+    "a|b",
+    "=1+1",
+    "@SUM(A1)",
+    "-2+3",
+    r"$\x$ *a* _b_ `c` [d](e) &lt;",
+    "卷积",
+]
+
+
+def report(cli, suffix, *arguments):
+    result = cli("report", *arguments, "--out", f"report.{suffix}")
+    assert result.status == 0, result.err
+    text = Path(f"report.{suffix}").read_text("utf-8")
+    readers = {"json": json.loads, "csv": lambda text: list(csv.DictReader(text.splitlines()))}
+    return readers.get(suffix, str)(text)
+
+
+def test_totals_equal_those_of_tune_per_chip_and_route(cli, tmp_path):
+    net = write_lines(tmp_path / "net.jsonl", CONV | {"count": 3}, CONV, RANGE | {"count": 2})
+    tuned = cli("tune", net, WIDE, *ON_950, "--json").lines
+    expected = {}
+    for line in tuned:
+        served = line["verdict"] in ("clear", "repair", "measured")
+        sums = expected.setdefault((line["soc"], line["route"]), [0, 0])
+        sums[0] += line["count"] * line["baseline"]["time_us"]
+        sums[1] += line["count"] * line["best" if served else "baseline"]["time_us"]
+    totals = report(cli, "json", net, WIDE, *ON_950)["totals"]
+    assert len(expected) == 3
+    assert {(t["soc"], t["route"]): [t["baseline_us"], t["deployed_us"]] for t in totals} == {
+        group: pytest.approx(sums) for group, sums in expected.items()
+    }
+    for suffix in ("html", "md"):
+        page = report(cli, suffix, net, WIDE, *ON_950)
+        assert all(f"{us:.1f}" in page for sums in expected.values() for us in sums)
+    rows = report(cli, "csv", net, WIDE, *ON_950)
+    assert [float(row["modelled_best_us"]) for row in rows] == [t["best"]["time_us"] for t in tuned]
+
+
+def test_a_marginal_gain_stays_out_of_the_headline_and_fails_the_gate(cli):
+    cli("tune", WIDE)
+    gate = ("report", WIDE, "--out", "report.json", "--fail-below", 1.15)
+    assert cli(*gate).status == 0
+    failed = cli(*gate, "--min-speedup", 9)
+    assert (failed.status, "below 1.15" in failed.err) == (1, True)
+    [total] = json.loads(Path("report.json").read_text())["totals"]
+    assert (total["speedup"], total["verdicts"]) == (1, {"marginal": 1})
+    assert total["roofline_us"] < total["best_us"] < total["deployed_us"]
+
+
+def test_of_several_results_the_served_one_is_shown(cli):
+    cli("tune", WIDE, "--pin", "hoDim=2")
+    cli("tune", WIDE)
+    cli("tune", WIDE, "--pin", "hoDim=1")
+    [problem] = report(cli, "json")["problems"]
+    assert problem["best"]["tiling"] == cli("tile", WIDE, "--json").lines[0]["tiling"]
+    assert sum(problem["best"]["core_shares"]) == pytest.approx(1)
+    assert problem["progress"][-1][1] == pytest.approx(problem["best"]["time_us"])
+
+
+def test_an_untuned_problem_is_listed_and_nothing_is_written(cli):
+    cli("tune", WIDE)
+    before = Path("autotune.db").read_bytes()
+    document = report(cli, "json", INLINE, WIDE, *ON_950)
+    assert "run `autotune tune`" in document["problems"][0]["skipped"]
+    assert len(document["totals"]) == 1
+    for suffix in ("html", "md", "csv"):
+        assert cli("report", INLINE, *ON_950, "--out", f"none.{suffix}").status == 1
+        assert "not tuned yet" in Path(f"none.{suffix}").read_text("utf-8")
+    assert Path("autotune.db").read_bytes() == before
+
+
+def test_a_missing_or_empty_repository_says_what_to_do(cli, tmp_path):
+    missing = cli("report")
+    assert not list(tmp_path.iterdir())
+    Repository("autotune.db", create=True).close()
+    for result in (missing, cli("report")):
+        assert (result.status, "run `autotune tune` first" in result.err) == (2, True)
+
+
+def test_soc_and_cores_narrow_the_whole_repository(cli):
+    cli("tune", WIDE, INLINE, *ON_950)
+    assert len(report(cli, "csv")) == 2
+    assert [row["soc"] for row in report(cli, "csv", *ON_950)] == [SOC_950]
+    assert [row["name"] for row in report(cli, "csv", "--cores", 8)] == ["conv_1"]
+    assert "for that --soc and --cores" in cli("report", "--cores", 3).err
+
+
+@pytest.mark.parametrize(("out", "cause"), [("a.pdf", ".html, .md"), ("net.csv", "overwrite")])
+def test_a_bad_output_file_is_refused(cli, out, cause):
+    result = cli("report", "net.csv", "--out", out)
+    assert (result.status, cause in result.err) == (2, True)
+
+
+def test_names_stay_text(cli, tmp_path):
+    net = write_lines(tmp_path / "net.jsonl", *(CONV | {"name": name} for name in AWKWARD_NAMES))
+    cli("tune", net, *ON_950)
+    assert "<script>alert" not in report(cli, "html", net, *ON_950)
+    cells = [row["name"] for row in report(cli, "csv", net, *ON_950)]
+    assert cells == [f"'{name}" if name[0] in "=@-" else name for name in AWKWARD_NAMES]
+    tokens = MarkdownIt().enable("table").parse(report(cli, "md", net, *ON_950))
+    runs = [token.children for token in tokens if token.children and len(token.children) == 1]
+    assert set(AWKWARD_NAMES) <= {run.content for [run] in runs if run.type == "text"}
+
+
+def test_measured_figures_have_their_own_columns(cli):
+    [line] = cli("tune", WIDE, "--json", "--top", 1, "--measure", f"{DEVICE} 100 25").lines
+    [row] = report(cli, "csv")
+    assert (row["verdict"], float(row["measured_speedup"])) == ("measured", 4)
+    assert float(row["modelled_speedup"]) == line["speedup"]
+    assert "| 100.00 | 25.00 | 4.00 |" in report(cli, "md")
+    assert "baseline 100.00 µs, tuned 25.00 µs" in report(cli, "html")
+
+
+def test_a_repair_shows_the_overflow(cli, tmp_path):
+    tiling = cli("tile", INLINE, *ON_950, "--json").lines[0]["tiling"] | {"hoL0": 4096}
+    net = write_lines(tmp_path / "net.jsonl", CONV | {"tiling": tiling})
+    cli("tune", net, *ON_950)
+    [problem] = report(cli, "json", net, *ON_950)["problems"]
+    assert "The baseline cannot run" in problem["why"]
+    assert problem["baseline"]["buffers"]["L0A"]["bytes"] > 65536
+    assert "meter over" in report(cli, "html", net, *ON_950)
+
+
+def test_a_gain_is_shown_against_the_other_tilings_of_cann(cli, tmp_path):
+    net = write_lines(tmp_path / "net.jsonl", MATMUL)
+    [line] = cli("tune", net, *ON_950, "--json").lines
+    [row] = report(cli, "csv")
+    assert float(row["modelled_speedup_over_org_only"]) == line["speedup_over"]["org_only"]
+    assert all("over org_only" in report(cli, suffix).lower() for suffix in ("html", "md"))
+
+
+def test_an_approximate_baseline_is_marked_everywhere(cli, monkeypatch):
+    exact = Case.heuristic
+    monkeypatch.setattr(Case, "heuristic", lambda case: replace(exact(case), approximate=True))
+    assert "(approximate)" in cli("tune", WIDE).out
+    assert "approximate" in cli("explain", WIDE, "--marginal").out
+    assert "~ marks an approximate baseline" in report(cli, "html")
+    assert "(approximate)" in report(cli, "md")
+    assert report(cli, "csv")[0]["baseline_approximate"] == "True"
+    assert report(cli, "json")["totals"][0]["approximate_baselines"] == 1
+
+
+def test_a_search_under_another_model_proves_no_gap(cli, monkeypatch):
+    cli("tune", WIDE)
+    monkeypatch.setattr("autotune.case.model_version", lambda: "newer")
+    [problem] = report(cli, "json")["problems"]
+    assert (problem["verdict"], problem["gap"], problem["progress"]) == ("clear", None, [])
+    assert "tune again" in report(cli, "html")
+
+
+def test_only_the_page_imports_matplotlib():
+    modules = "autotune.report.formats, autotune.report.terminal, autotune.cli.tune_table"
+    code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,66 @@
+import sys
+
+import pytest
+from rich.cells import cell_len
+
+from tests.autotune.test_cli import CONV, INLINE, ON_950
+from tests.autotune.test_report import AWKWARD_NAMES, MATMUL, WIDE
+from tests.support import write_lines
+
+ESCAPE = "\x1b"
+
+
+@pytest.fixture(autouse=True)
+def ordinary_terminal(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.mark.parametrize("command", ["tune", "explain"])
+def test_output_fits_80_columns_and_names_stay_text(cli, tmp_path, command):
+    names = [*AWKWARD_NAMES[:3], "[bold]x[/bold]", f"{ESCAPE}[31mred", "long." * 40, "卷积" * 40]
+    lines = [CONV | {"name": name} for name in names]
+    inputs = (write_lines(tmp_path / "net.jsonl", *lines), *ON_950)
+    cli("tune", *inputs)
+    out = cli(command, *inputs).out
+    assert all(name in out for name in names[:4])
+    assert ESCAPE not in out
+    assert max(map(cell_len, out.splitlines())) <= 80
+
+
+def test_the_table_cuts_no_figure_short(cli, tmp_path):
+    huge = MATMUL | {"name": "long." * 40, "count": 10**12}
+    out = cli("tune", write_lines(tmp_path / "net.jsonl", huge), *ON_950).out
+    assert str(10**12) in out
+    assert "…" not in out
+    assert "matmul model: " in out
+    assert max(map(cell_len, out.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "variable", "styled"),
+    [(True, "UNRELATED", True), (True, "NO_COLOR", False), (False, "FORCE_COLOR", False)],
+)
+def test_only_a_willing_terminal_gets_styles(cli, monkeypatch, is_terminal, variable, styled):
+    monkeypatch.setenv(variable, "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    assert [ESCAPE in cli(command, WIDE).out for command in ("tune", "explain")] == [styled] * 2
+
+
+def test_explain_sets_the_winner_beside_its_baseline(cli):
+    [line] = cli("tune", WIDE, "--json").lines
+    out = cli("explain", WIDE).out
+    rows = [row.split() for row in out.splitlines()]
+    before, after = line["baseline"]["tiling"], line["best"]["tiling"]
+    differing = [["*", key, str(before[key]), str(after[key])] for key in after]
+    assert [row for row in rows if row[:1] == ["*"]] == [r for r in differing if r[2] != r[3]]
+    for part in ("per pipe", "work per core", "buffer occupancy", "Proved", "busiest"):
+        assert part in out
+    assert "tuned" not in cli("explain", WIDE, "--heuristic").out
+
+
+def test_explain_copes_with_a_tiling_that_has_no_time(cli, tmp_path):
+    tiling = cli("tile", INLINE, *ON_950, "--json").lines[0]["tiling"] | {"hoL0": 0}
+    result = cli("explain", write_lines(tmp_path / "a.jsonl", CONV | {"tiling": tiling}), *ON_950)
+    assert (result.status, "ILLEGAL" in result.out, "breaks" in result.out) == (0, True, True)
