@@ -1,15 +1,12 @@
 """What the busiest core of a convolution moves and multiplies, given how often it reloads."""
 
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from cost.cube import CubeSteps, precision_of
-from cost.models.conv2d.windows import (
-    busiest_span,
-    lines_read,
-    lines_shared_by_blocks,
-)
+from cost.models.conv2d.windows import block_reads, busiest_span, lines_read
 from cost.work import (
     GM_TO_L1,
     L0C_TO_GM,
@@ -30,6 +27,14 @@ def _padded(length: Column) -> Column:
     return CUBE_EDGE * pieces(length, CUBE_EDGE)
 
 
+class InputBlocks(NamedTuple):
+    down: Column
+    across: Column
+    copied_down: Column  # Those that do not lie wholly in the padding.
+    rows: Column  # Input rows and columns that the blocks read in all.
+    columns: Column
+
+
 class BusiestCore:
     """The busiest core's share of the problem, cut into L0 tiles."""
 
@@ -39,6 +44,12 @@ class BusiestCore:
         axes = split_axes(conv, tiling)
         self.busy_cores = prod(pieces(length, piece) for length, piece in axes)
         images, self.groups, self.channels, *_ = (np.minimum(*axis) * 1.0 for axis in axes)
+        # Only a core that has every group meets the last one, which packing may leave short.
+        self.absent_groups = (self.groups == conv.groups) * (
+            conv.groups - conv.problem.groups / conv.merged_groups
+        )
+        last_channels = np.minimum(self.channels, (1 - self.absent_groups) * conv.cout)
+        self.real_channels = self.channels - (self.channels - last_channels) / self.groups
         self.images = self.groups * images  # Each group goes through the images again.
         self.stacks = self.groups * pieces(images, tiling.inner_batch)
         self.channel_tiles = pieces(self.channels, tiling.l0_n)
@@ -69,21 +80,24 @@ class BusiestCore:
             for across, width in sizes(self.columns.outputs, self.tiling.l0_wo)
         )
 
-    def input_blocks(self) -> tuple[Column, Column, Column, Column]:
-        """L1 blocks down and across, and the input rows and columns that they read in all."""
+    def input_blocks(self) -> InputBlocks:
         conv, tiling = self.conv, self.tiling
         down = pieces(self.rows.outputs, tiling.l1_ho)
+        line, unit = (conv.out_w, CUBE_EDGE) if tiling.m_mode else (1, 1)
+        reads = block_reads(conv.height, line, unit, conv.platform.cube_cores)
+        rows, copies = reads(tiling.ho_dim, tiling.l1_ho)
         if tiling.m_mode:
-            shared = lines_shared_by_blocks(self.rows, tiling.l1_ho, conv.out_w)
-            return down, 1.0, lines_read(conv.height, self.rows, down, shared), conv.problem.win
+            return InputBlocks(down, 1.0, copies, rows, conv.problem.win)
         across = pieces(self.columns.outputs, tiling.l1_wo)
         if not conv.dma:
             # The kernel cuts a ragged last block in two when its tiles span several rows.
             last = self.columns.outputs - (across - 1) * tiling.l1_wo
             ragged = (tiling.l0_ho > 1) & (self.columns.outputs % CUBE_EDGE > 0)
             across = across + (ragged & (last > tiling.l0_wo))
-        rows = lines_read(conv.height, self.rows, down)
-        return down, across, rows, lines_read(conv.width, self.columns, across)
+        columns = lines_read(conv.width, self.columns, across)
+        if conv.c04:
+            columns = where(tiling.l1_wo >= conv.out_w, across * conv.problem.win, columns)
+        return InputBlocks(down, across, down if conv.dma else copies, rows, columns)
 
     def input_traffic(
         self, passes: Column, chunks: Column, blocks: Column, pixels: Column, runs: Column
@@ -97,7 +111,8 @@ class BusiestCore:
         else:
             rows = where((chunks == 1) & (conv.groups == 1), runs, pixels * chunks)
         image_passes = self.images * passes
-        moved = image_passes * pixels * (conv.cin * conv.element_bytes)
+        real_cin = conv.cin * (1 - self.absent_groups / self.groups)
+        moved = image_passes * pixels * (real_cin * conv.element_bytes)
         return Traffic(
             "input",
             GM_TO_L1,
@@ -145,7 +160,7 @@ class BusiestCore:
         ):
             if size:
                 passes = where(resident, self.groups, self.stacks * self.pixel_tiles)
-                moved += passes * self.channels * size
+                moved += passes * self.real_channels * size
                 transfers += where(resident, self.groups, self.tiles)
         return Traffic("bias and scale", GM_TO_L1, moved, transfers, transfers, Overlap.FULL)
 
@@ -188,7 +203,7 @@ class BusiestCore:
         return Traffic(
             "output",
             L0C_TO_GM,
-            self.images * self.pixels * self.channels * conv.output_bytes,
+            self.images * self.pixels * self.real_channels * conv.output_bytes,
             transfers=self.tiles,
             rows=self.images * rows,
             overlap=np.where(tiling.l0c_buffers == 2, Overlap.FULL, single),

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 from cost.work import pieces
 from search_spaces.arithmetic import Column, ceil_div, minimum, round_up
+from search_spaces.conv2d.geometry import MAX_L1_EXTENT
 from search_spaces.conv2d.problem import Axis
 from search_spaces.platforms import MAX_CORES
+
+MAX_LISTED_BLOCKS = 512  # With more blocks on an axis, the edges matter too little to list them.
 
 
 class Span(NamedTuple):
@@ -21,6 +24,13 @@ class Span(NamedTuple):
     clipped: Column  # Lines of its window that lie in the padding.
 
 
+def _window(axis: Axis, first: Column, last: Column) -> Column:
+    """The input lines behind output lines `first` to `last`, without the padding."""
+    top = first * axis.stride - axis.pad_before
+    bottom = last * axis.stride - axis.pad_before + axis.reach
+    return np.clip(bottom, 0, axis.size) - np.clip(top, 0, axis.size)
+
+
 @lru_cache(maxsize=64)
 def _spans(axis: Axis, line: int, unit: int, most: int) -> NDArray[np.int64]:
     total = axis.outputs * line
@@ -28,12 +38,11 @@ def _spans(axis: Axis, line: int, unit: int, most: int) -> NDArray[np.int64]:
     start = np.minimum(share * np.arange(most), total - 1)
     end = np.minimum(start + share, total)
     first, last = start // line, (end - 1) // line
-    top = first * axis.stride - axis.pad_before
-    bottom = last * axis.stride - axis.pad_before + axis.reach
-    read = np.clip(bottom, 0, axis.size) - np.clip(top, 0, axis.size)
+    read = _window(axis, first, last)
+    clipped = (last - first) * axis.stride + axis.reach - read
     # The busiest core has a full share; of those, it is the one with the tallest window.
     busiest = np.argmax((end - start) * (axis.size + 1) + read, axis=1)
-    spans = np.stack([start, end - start, last - first + 1, bottom - top - read])
+    spans = np.stack([start, end - start, last - first + 1, clipped])
     return spans[:, np.arange(most), busiest]
 
 
@@ -65,3 +74,56 @@ def lines_shared_by_blocks(span: Span, block: Column, line: int) -> Column:
     common = _common_factors(line)[block % line]
     on_line_ends = np.floor(boundaries * common / line) * (span.start % common == 0)
     return np.maximum(boundaries - on_line_ends, boundaries + 1 - span.lines)
+
+
+class BlockReads:
+    """The input lines and copies behind the L1 blocks of the core that reads most of an axis.
+
+    Which core that is, and which blocks meet the padding, depends on where each block falls, so
+    blocks are listed. Answers are kept, since a search asks for the same few again and again.
+    """
+
+    def __init__(self, axis: Axis, line: int, unit: int, most: int) -> None:
+        self.axis, self.line, self.unit, self.most = axis, line, unit, most
+        self.total = axis.outputs * line
+        self.longest = ceil_div(min(self.total, MAX_L1_EXTENT), unit)
+        self._known = np.zeros((2, most * self.longest))
+
+    def __call__(self, dim: Column, block: Column) -> tuple[Column, Column]:
+        units = np.clip(ceil_div(block, self.unit), 1, self.longest)
+        key = (np.clip(dim, 1, self.most) - 1) * self.longest + units - 1
+        if (unknown := self._known[1, key] == 0).any():
+            keys = np.unique(np.asarray(key)[unknown])
+            dims, lengths = np.divmod(keys, self.longest)
+            dims, blocks = dims + 1, (lengths + 1) * self.unit
+            self._known[:, keys] = self._estimated(dims, blocks)
+            few = blocks * MAX_LISTED_BLOCKS >= self.total
+            self._known[:, keys[few]] = self._listed(dims[few], blocks[few])
+        return self._known[0, key], self._known[1, key]
+
+    def _estimated(self, dims: Column, blocks: Column) -> tuple[Column, Column]:
+        span = busiest_span(self.axis, dims, self.most, self.line, self.unit)
+        copies = pieces(span.outputs, blocks)
+        shared = lines_shared_by_blocks(span, blocks, self.line)
+        return lines_read(self.axis, span, copies, shared), copies
+
+    def _listed(self, dims: Column, blocks: Column) -> tuple[Column, Column]:
+        shares = ceil_div(round_up(self.total, self.unit), dims)
+        per_core = ceil_div(shares, blocks)
+        counts = dims * per_core
+        pair = np.repeat(np.arange(len(dims)), counts)
+        core, place = np.divmod(
+            np.arange(len(pair)) - (counts.cumsum() - counts)[pair], per_core[pair]
+        )
+        start = core * shares[pair] + place * blocks[pair]
+        end = np.minimum(np.minimum(start + blocks[pair], (core + 1) * shares[pair]), self.total)
+        read = _window(self.axis, start // self.line, (end - 1) // self.line) * (start < end)
+        lines, copies = (
+            np.bincount(pair * self.most + core, each, len(dims) * self.most).reshape(-1, self.most)
+            for each in (read, read > 0)  # A window in the padding is filled, not copied.
+        )
+        busiest = np.arange(len(dims)), np.argmax(lines * MAX_LISTED_BLOCKS + copies, axis=1)
+        return lines[busiest], np.maximum(copies[busiest], 1)
+
+
+block_reads = lru_cache(maxsize=8)(BlockReads)

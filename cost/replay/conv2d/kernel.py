@@ -34,17 +34,14 @@ class GroupKernel:
 
     def walk(self) -> None:
         blocks = self.share.channels.items
-        channels = self._present(range(blocks[0].span.start, blocks[-1].span.stop))
-        if not channels:
-            return
-        self._load_tables(channels, resident=True)
+        self._load_tables(range(blocks[0].span.start, blocks[-1].span.stop), resident=True)
         if self.tiling.order:
             self._hold_input()
         else:
             self._hold_weights()
 
     def _hold_weights(self) -> None:
-        for channels in self._channel_blocks():
+        for channels in self.run.each(self.share.channels):
             if self.weights_stay:
                 self._load_weights(channels, self.all_depths)
             for images in self.run.each(self.share.stacks):
@@ -59,7 +56,7 @@ class GroupKernel:
             if all_weights:
                 self._load_weights(self.share.channels.items[0], self.all_depths)
             for block in self._input_blocks(images):
-                for channels in self._channel_blocks():
+                for channels in self.run.each(self.share.channels):
                     if self.weights_stay and not all_weights:
                         self._load_weights(channels, self.all_depths)
                     for rows, columns in self._pixel_tiles(block):
@@ -67,10 +64,8 @@ class GroupKernel:
                             self._tile(block, channels, rows, columns, channel_tile)
 
     def _present(self, channels: range) -> range:
+        """The last packed group runs the same loops as the others, on fewer real channels."""
         return clip(channels.start, channels.stop, self.group.cout)
-
-    def _channel_blocks(self) -> Iterator[Block]:
-        return (each for each in self.run.each(self.share.channels) if self._present(each.span))
 
     def _input_blocks(self, images: range) -> Iterator[InputBlock]:
         for rows in self.run.each(self.share.rows):
@@ -100,33 +95,32 @@ class GroupKernel:
             self.group, images, channels, rows.window, columns.window
         )
         self.memory.l1a.fill(len(images) * held * layer.item_bytes, data)
-        if copied:  # A window that lies in the padding is only filled.
+        if pixels:  # A window that lies in the padding is only filled.
             self.run.move("input", len(images) * copied * layer.item_bytes)
 
     def _load_weights(self, block: Block, depths: range) -> None:
-        layer, channels = self.layer, self._present(block.span)
+        layer, channels = self.layer, block.span
         data = self.run.computes and self.tensors.weight_block(self.group, depths, channels)
         held = len(depths) * round_up(len(channels), CUBE_EDGE)
         self.memory.l1b.fill(held * layer.item_bytes, data)
-        copied = layer.values_in(depths, self.group.cin) * len(channels)
+        copied = layer.values_in(depths, layer.cin) * len(channels)
         self.run.move("weights", copied * layer.item_bytes)
 
     def _load_tables(self, channels: range, *, resident: bool) -> None:
         for buffer, entry_bytes, stays in self.memory.tables:
             if stays == resident:
                 buffer.fill(len(channels) * entry_bytes)
-                self.run.move("bias and scale", len(channels) * entry_bytes)
+                self.run.move("bias and scale", len(self._present(channels)) * entry_bytes)
 
     def _tile(
         self, block: InputBlock, weights: Block, rows: range, columns: range, channels: range
     ) -> None:
         layer, memory, run = self.layer, self.memory, self.run
-        if not (channels := self._present(channels)):
-            return
         self._load_tables(channels, resident=False)
         pixel_count = len(rows) * len(columns)
         height = memory.stacked_rows(len(block.images), pixel_count)
         width = round_up(len(channels), CUBE_EDGE)
+        channels = self._present(channels)
         in_output = as_slice(channels, -self.group.number * layer.cout)
         pixels = (
             run.computes and np.add.outer(np.array(rows) * self.schedule.width, columns).ravel()
@@ -145,12 +139,14 @@ class GroupKernel:
             if run.computes:
                 self._multiply(pixels, step.depths, channels)
         run.move("output", len(block.images) * pixel_count * len(channels) * layer.output_bytes)
-        if run.computes:
+        if run.computes and channels:
             scaled = memory.l0c.data * self.tensors.scale[in_output]
             self.tensors.output[as_slice(block.images), in_output, pixels] = scaled.swapaxes(1, 2)
 
     def _multiply(self, pixels: Data, depths: range, channels: range) -> None:
         memory = self.memory
+        if not channels:
+            return
         weights, (first_depth, first_channel) = memory.l1b.data
         memory.l0a.data = self.tensors.unfold(memory.l1a.data, self.group, pixels, depths)
         memory.l0b.data = weights[as_slice(depths, first_depth), as_slice(channels, first_channel)]

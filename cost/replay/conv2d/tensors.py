@@ -48,7 +48,7 @@ class Tensors:
         layer, groups = self.layer, self.layer.problem.groups
         cin, cout = layer.problem.cin // groups, layer.problem.cout // groups
         source, tap = self.channel_at[as_slice(depths), None], self.tap_at[as_slice(depths), None]
-        target = np.array(channels)
+        target = np.arange(channels.start, min(channels.stop, group.cout))
         values = self.weights[group.number * layer.cout + target, source % cin, tap % layer.taps]
         return Held(values * (source // cin == target // cout), (depths.start, channels.start))
 
