@@ -15,7 +15,7 @@ from cost.models.matmul.terms import (
 )
 from cost.models.matmul_v3.stages import Barrier, Restarts
 from cost.work import Compute, Overlap, Work, overlap_of, pieces
-from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, minimum, negate, where
+from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, minimum, where
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.rules import l0_doubled
 from search_spaces.matmul.tiling import N_FIRST, sides
@@ -94,15 +94,16 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     cores, rounds = np.minimum(blocks, tiling.cores), pieces(blocks, tiling.cores)
     strip = minimum(tiling.step_m * tiling.base_m, rows)
     strips, parts = pieces(rows, strip), pieces(columns, tiling.step_n * tiling.base_n)
-    in_pieces, holds_a = tiling.l2_order == IN_PIECES, tiling.order == N_FIRST
+    in_pieces = tiling.l2_order == IN_PIECES
     share = _Share(
         cores,
         rows,
         columns,
         product.k,
         rounds,
-        passes_a=where(in_pieces | negate(holds_a), parts, 1.0),
-        passes_b=where(negate(in_pieces) | holds_a, strips, 1.0),
+        # A call has one tile of the operand that the walk cuts, and so reads the other once.
+        passes_a=where(in_pieces, parts, 1.0),
+        passes_b=where(in_pieces, 1.0, strips),
         calls_per_slice=where(in_pieces, parts, strips),
     )
     # The cores keep pace along K, so they share each slice; but every strip walks K anew.
