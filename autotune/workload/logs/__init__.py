@@ -2,22 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
-from autotune.workload.logs.calls import SHARED_MARKERS, assemble
-from autotune.workload.logs.folding import Finding, Fold, Folds
+from autotune.workload.logs.calls import SHARED_MARKERS, Call, assemble
+from autotune.workload.logs.folding import MAX_PROBLEMS, Finding, Fold, Folds
 from autotune.workload.logs.messages import Fields, IncompleteError, LogFormat
 from autotune.workload.logs.records import HEADER, find_records
 from results_db.banks import UnsupportedEntryError
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.operator import OPERATOR_NAMES
 
-_CACHED_CALLS = 2048
 _LISTED_GAPS = 3
 
 
@@ -36,12 +36,16 @@ def read_log(
 ) -> Iterator[RawLine | Rejection]:
     """Calls of which the log holds too little go to `report`, as one remark."""
     formats = [log_format(op) for op in OPERATOR_NAMES]
-    markers = [marker._replace(op=each.op) for each in formats for marker in each.markers]
+    markers = [replace(marker, op=each.op) for each in formats for marker in each.markers]
     records = find_records(stream, [*markers, *SHARED_MARKERS])
-    read_call = lru_cache(_CACHED_CALLS)(_read_call)
+    findings: dict[int, Finding | None] = {}  # By a hash, since the messages are long.
     folds = Folds(source)
     for call in assemble(records, [each.op for each in formats if each.takes_dump]):
-        if finding := read_call(call.op, tuple(call.messages.items())):
+        if (words := hash((call.op, *call.messages.items()))) not in findings:
+            if len(findings) >= MAX_PROBLEMS:
+                findings.clear()
+            findings[words] = _read_call(call)
+        if finding := findings[words]:
             folds.add(call, finding)
     in_order = sorted(folds.all, key=lambda fold: fold.place)
     gaps = _describe_gaps([fold for fold in in_order if "lacks" in fold.line])
@@ -57,10 +61,10 @@ def read_log(
     return (_workload_line(fold, source) for fold in whole)
 
 
-def _read_call(op: str, messages: tuple[tuple[str, bytes], ...]) -> Finding | None:
-    texts = Fields((label, message.decode(errors="replace")) for label, message in messages)
+def _read_call(call: Call) -> Finding | None:
+    texts = Fields((label, text.decode(errors="replace")) for label, text in call.messages.items())
     try:
-        line = log_format(op).read(texts)
+        line = log_format(call.op).read(texts)
     except IncompleteError as missing:
         line = {"lacks": str(missing)}
     except UnsupportedEntryError as reason:
@@ -69,7 +73,7 @@ def _read_call(op: str, messages: tuple[tuple[str, bytes], ...]) -> Finding | No
         line = {"error": str(error)}
     except (ArithmeticError, IndexError, ValueError):
         line = {"error": "its numbers do not fit together"}
-    return None if line is None else Finding({"op": op} | line)
+    return None if line is None else Finding({"op": call.op} | line)
 
 
 def _describe_gaps(gaps: list[Fold]) -> str:

@@ -19,40 +19,40 @@ SHARED_MARKERS = (
     Marker("miss", "Not found in custom or built-?in repo"),
 )
 _WORDS = re.compile(rb"(?:.*?content:)?(?:\s*\d+,)*", re.DOTALL)
+_Key = tuple[str, bytes, bytes, bytes]  # Operator, process, thread and node.
 
 
 @dataclass(slots=True, eq=False)
 class Call:
+    op: str
     first: LogRecord
     last: LogRecord
-    node: bytes
     stage: int = 0
     minor: bool = True
     messages: dict[str, bytes] = field(default_factory=dict)
 
     @property
-    def op(self) -> str:
-        return self.first.marker.op
+    def node(self) -> bytes:
+        """Some messages name their node as `type:name`."""
+        return min(self.first.node, self.last.node, key=len)
 
-    def is_ended_by(self, record: LogRecord) -> bool:
-        marker, last = record.marker, self.last
-        if marker.stage is not None and marker.stage < self.stage:
-            return True
-        if marker.repeats or record.label not in self.messages:
-            return False
-        # A terminal may show each line twice.
-        same_line = (record.label, record.time) == (last.label, last.time)
-        return not (same_line and record.message.split() == last.message.split())
-
-    def add(self, record: LogRecord) -> None:
-        self.last = record
-        self.messages[record.label] = record.message
-        self.stage = record.marker.stage or self.stage
-        self.minor &= record.marker.minor
-        if len(record.node) < len(self.node):
-            self.node = record.node
+    def accept(self, record: LogRecord) -> bool:
+        """False if the record starts the next call."""
+        marker, label, messages = record.marker, record.label, self.messages
+        if label in messages and not marker.repeats:
+            # A terminal may show each line twice.
+            same_line = (label, record.time) == (self.last.label, self.last.time)
+            return same_line and record.message.split() == self.last.message.split()
+        if (stage := marker.stage) is not None:
+            if stage < self.stage:
+                return False
+            self.stage = stage
+        self.last, messages[label] = record, record.message
+        if not marker.minor:
+            self.minor = False
         if record.operator_type:
-            self.messages[OPERATOR_TYPE] = record.operator_type
+            messages[OPERATOR_TYPE] = record.operator_type
+        return True
 
     def add_dump(self, record: LogRecord) -> None:
         """A dump after the call's own is another operator's."""
@@ -105,33 +105,25 @@ class _Drafts:
 class _Assembler:
     def __init__(self, dumping_ops: Sequence[str]) -> None:
         self._dumping_ops = dumping_ops
-        self._open: OrderedDict[tuple[str, bytes, bytes, bytes], Call] = OrderedDict()
+        self._open: OrderedDict[_Key, Call] = OrderedDict()
         self._lookups: OrderedDict[tuple[bytes, bytes], bytes] = OrderedDict()
         self._drafts = _Drafts()
         self.finished: list[Call] = []
 
     def take(self, record: LogRecord) -> None:
-        # Some messages name their node as `type:name`.
-        place = record.process, record.thread, record.node.rpartition(b":")[2]
-        if not (op := record.marker.op):
-            self._take_shared(record, place)
+        marker, node = record.marker, record.node
+        key = marker.op, record.process, record.thread, node and node.rpartition(b":")[2]
+        if not marker.op:
+            self._take_shared(record, key[1:])
             return
-        key = op, *place
-        call = self._open.get(key)
-        if call and call.is_ended_by(record):
-            self._finish(self._open.pop(key))
-            call = None
-        if call is None:
-            call = self._open[key] = self._start(record)
-        call.add(record)
-        if self._lookups and op != matmul.FORMAT.op:
+        if (call := self._open.get(key)) is None or not call.accept(record):
+            call = self._start(key, record)
+        if self._lookups and call.op != matmul.FORMAT.op:
             self._attach_lookup(call, record)
-        if record.label == matmul_v3.DECIDED:
-            self._drafts.settle(call)
-        if record.marker.closes:
+        if marker.closes:
             self._finish(self._open.pop(key))
-        elif len(self._open) > MAX_OPEN_CALLS:
-            self._finish(self._open.popitem(last=False)[1])
+        elif record.label == matmul_v3.DECIDED:
+            self._drafts.settle(call)
 
     def close(self) -> None:
         # The API's blocks go first, while their hosts still wait for them.
@@ -139,8 +131,13 @@ class _Assembler:
             self._finish(call)
         self.finished += self._drafts.release()
 
-    def _start(self, record: LogRecord) -> Call:
-        call = Call(record, record, record.node)
+    def _start(self, key: _Key, record: LogRecord) -> Call:
+        if key in self._open:
+            self._finish(self._open.pop(key))
+        elif len(self._open) >= MAX_OPEN_CALLS:
+            self._finish(self._open.popitem(last=False)[1])
+        call = self._open[key] = Call(record.marker.op, record, record)
+        call.accept(record)
         if call.op == matmul_v3.FORMAT.op:
             call.messages[SOURCE_FILE] = record.source_file
             self._drafts.expect(call)

@@ -15,6 +15,7 @@ from autotune.workload.logs.messages import (
     key_notes,
     leading_integer,
     pairs,
+    without_cut_number,
 )
 from autotune.workload.logs.records import Marker
 from results_db.banks import UnsupportedEntryError
@@ -62,8 +63,8 @@ _DESCRIPTION = re.compile(r"\s*format:\s*(\w+),\s*dtype:\s*(\w+)\.")
 
 
 def _numbers(messages: Fields) -> Fields:
-    """Of the three records that give the tiling. The last number of a file may be cut short."""
-    ending = "bUbKStep" + re.sub(r"\d+$", "", messages[_BLOCKS_END])
+    """Of the three records that give the tiling."""
+    ending = "bUbKStep" + without_cut_number(messages[_BLOCKS_END])
     return Fields(pairs(ending) | pairs(messages[_BLOCKS]) | pairs(messages[_SHAPE]))
 
 

@@ -18,6 +18,7 @@ from autotune.workload.logs.messages import (
     integers,
     key_notes,
     pairs,
+    without_cut_number,
 )
 from autotune.workload.logs.records import Marker
 from results_db.banks import UnsupportedEntryError
@@ -143,7 +144,8 @@ def read(messages: Fields) -> Record | None:
     is_ours = messages.get(SOURCE_FILE, "").startswith("matmul_v3")
     if not (is_ours or _KEY in messages or DECIDED in messages):
         return None
-    decided, dump = pairs(f"{DECIDED}:{messages.get(DECIDED, '')}"), dump_of(messages)
+    decided = pairs(f"{DECIDED}:{without_cut_number(messages.get(DECIDED, ''))}")
+    dump = dump_of(messages)
     dumped = _dumped(dump, decided)
     known = {axis: decided[f"{axis}Value"] for axis in "mnk" if DECIDED in messages}
     known |= {name: bool(dumped[name]) for name in ("trans_a", "trans_b") if dumped}

@@ -72,6 +72,11 @@ def pairs(message: str) -> Fields:
     return Fields((name, read_number(value)) for name, value in reversed(_PAIR.findall(message)))
 
 
+def without_cut_number(message: str) -> str:
+    """Only the end of a file leaves nothing after a number, and it may have cut it short."""
+    return message.rstrip("0123456789")
+
+
 def integers(message: str) -> list[int]:
     return [int(digits) for digits in re.findall(r"-?\d{1,20}", message)]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
@@ -13,15 +14,16 @@ _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 # [LEVEL] MODULE(pid,process):time [file:line][module][function][thread] OpName:[node] message
 HEADER = re.compile(rb"\[[A-Z]+\]\s*\w+\(\d+,")
 _PREFIX = (
-    r"\((\d++),(?>.{0,64}?\):)([^\s\[]{0,40}+)\s*+"
-    r"\[([^\]]{0,300}+)\]\s*+(?>(?:\[(?:(\d+)|[^\]]{0,300}+)\]\s*+){0,8})"
-    r"(?>OpName:\[(.{0,1000}?)\]\s++|)(?>(\w++)\s++AscendC:\s*+|)"
+    r"\((\d++),[^)]{0,64}+\)++:([^\s\[]{0,40}+)\s*+\[([^\]]{0,300}+)\]\s*+"
+    r"(?:\[[A-Za-z_][^\]]{0,300}+\]\s*+){0,4}+(?>\[(\d++)\]\s*+|)(?:\[\w++\]\s*+){0,4}+"
+    r"(?>OpName:\[((?:[^\]]{1,1000}+|\](?!\s)){0,16}+)\]\s++|)(?>(\w++)\s++AscendC:\s*+|)"
 )
 # A pasted log may have lost its line breaks or gained some, so only a header ends a message.
 _MESSAGE = r"((?:[^\[]++|\[(?![A-Z]+\]\s*\w+\(\d+,))*+)"
 
 
-class Marker(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Marker:
     """The words that open a message."""
 
     label: str  # `{}` takes the pattern's group `part`.
@@ -36,7 +38,6 @@ class Marker(NamedTuple):
 class LogRecord(NamedTuple):
     marker: Marker
     label: str
-    message: bytes  # What follows the marker.
     line: int
     offset: int
     process: bytes
@@ -45,6 +46,8 @@ class LogRecord(NamedTuple):
     thread: bytes
     node: bytes
     operator_type: bytes
+    opening: bytes
+    message: bytes
 
 
 def _spaced(pattern: str) -> str:
@@ -72,21 +75,11 @@ def find_records(stream: BinaryIO, markers: Sequence[Marker]) -> Iterator[LogRec
                 break
             line += text.count(b"\n", counted, start)
             counted = start
-            process, time, file, thread, node, kind, opening, message = match.groups(b"")
-            marker, label = identify(opening)
-            message = message[:MAX_MESSAGE_BYTES]
-            yield LogRecord(
-                marker,
-                label,
-                message,
-                line,
-                offset + start,
-                process,
-                time,
-                file,
-                thread,
-                node,
-                kind,
-            )
+            parts = match.groups(b"")
+            if match.end() - start > MAX_MESSAGE_BYTES:
+                parts = (*parts[:-1], parts[-1][:MAX_MESSAGE_BYTES])
+            marker, label = identify(parts[-2])
+            # The class's own constructor is too slow to call millions of times.
+            yield tuple.__new__(LogRecord, (marker, label, line, offset + start, *parts))
         line += text.count(b"\n", counted, end)
         text, offset = text[end:], offset + end

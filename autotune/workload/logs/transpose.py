@@ -13,6 +13,7 @@ from autotune.workload.logs.messages import (
     integers,
     pairs,
     platforms_for,
+    without_cut_number,
 )
 from autotune.workload.logs.records import Marker
 from results_db.banks import UnsupportedEntryError
@@ -84,7 +85,7 @@ def _box_template(perm: list[int], tiling: Record) -> str:
 
 
 def _read_boxes(messages: Fields) -> _Reading:
-    numbers = pairs("permSize" + messages[_BOXES])
+    numbers = pairs("permSize" + without_cut_number(messages[_BOXES]))
     require_within("permSize", numbers["permSize"], 1, MAX_RANK)
     shape, perm = [], []
     for label in (f"reducedInShape[{axis}]" for axis in range(numbers["permSize"])):
@@ -97,7 +98,7 @@ def _read_boxes(messages: Fields) -> _Reading:
 
 
 def _read_vconv(messages: Fields) -> _Reading:
-    numbers = pairs(" ".join(messages.only(_VCONV_PARTS).values()))
+    numbers = pairs(without_cut_number(" ".join(messages.only(_VCONV_PARTS).values())))
     shape = [numbers["RLen"], numbers["CLen"]]
     flags = {name: bool(numbers[name]) for name in ("IsRSplit", "IsRCSplit")}
     return _Reading(shape, [1, 0], "vconv", numbers.only(_VCONV_FIELDS) | flags)
