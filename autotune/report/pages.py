@@ -40,7 +40,10 @@ def _staircase(progress: Sequence[tuple[int, float]], trials: int) -> str:
     """An SVG path of the best time so far, from the first at the top to the last at the foot."""
     first_us, last_us = progress[0][1], progress[-1][1]
     steps = [
-        (_PLOT_SIDE * trial / trials, _PLOT_SIDE * (first_us - us) / (first_us - last_us or 1))
+        (
+            _PLOT_SIDE * trial / (trials + 1),
+            _PLOT_SIDE * (first_us - us) / (first_us - last_us or 1),
+        )
         for trial, us in progress
     ]
     return f"M{steps[0][0]:.0f} 0{''.join(f'H{x:.1f}V{y:.0f}' for x, y in steps)}H{_PLOT_SIDE}"
@@ -55,7 +58,7 @@ def _environment(*, autoescape: bool, finalize: Callable[[object], object]) -> E
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for function in (text.figure, text.size, text.counted, text.compact, text.core_loads):
+    for function in (text.figure, text.occupancy, text.counted, text.compact, text.core_loads):
         environment.filters[function.__name__] = function
     return environment
 

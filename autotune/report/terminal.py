@@ -8,9 +8,8 @@ from rich.table import Table
 from autotune.explanation import Explanation
 from autotune.report.anatomy import Anatomy, side_by_side
 from autotune.report.finding import Finding
-from autotune.report.text import MISSING, compact, core_loads, figure, printable, size
+from autotune.report.text import MISSING, compact, core_loads, figure, occupancy, printable
 from cost import accuracy
-from search_spaces.rules import Occupancy
 
 _BAR_WIDTH = 14
 _MOST_STEPS_SHOWN = 5
@@ -84,16 +83,10 @@ def _table(sides: Sequence[Anatomy], finding: Finding | None, roofline_us: float
     if buffers := side_by_side(sides, lambda side: side.buffers):
         heading("buffer occupancy")
     for name, uses in buffers.items():
-        table.add_row(f"  {name}", *map(_occupancy_cell, uses))
+        table.add_row(f"  {name}", *map(occupancy, uses))
     return table
 
 
 def _time_cell(time_us: float | None, longest_us: float) -> str:
     bar = "#" * round(_BAR_WIDTH * min(1, (time_us or 0) / longest_us))
     return f"{figure(time_us):>{len(figure(longest_us))}} {bar}"
-
-
-def _occupancy_cell(use: Occupancy | None) -> str:
-    if use is None or not use.capacity_bytes:
-        return MISSING
-    return f"{use.needed_bytes / use.capacity_bytes:4.0%} of {size(use.capacity_bytes)}"

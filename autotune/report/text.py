@@ -2,6 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # Every command imports this module, and `--help` must not wait for NumPy.
+    from search_spaces.rules import Occupancy
 
 _CONTROLS = (*range(32), *range(127, 160))
 _LINE_BREAKS_AND_DIRECTION_OVERRIDES = (*range(0x2028, 0x202F), *range(0x2066, 0x206A))
@@ -25,6 +29,12 @@ def size(byte_count: float) -> str:
         if byte_count >= scale:
             return f"{round(byte_count / scale, 0 if byte_count >= 100 * scale else 2):g} {unit}"
     return f"{byte_count:.0f} B"
+
+
+def occupancy(use: "Occupancy | None") -> str:
+    if use is None or not use.capacity_bytes:
+        return MISSING
+    return f"{use.needed_bytes / use.capacity_bytes:.0%} of {size(use.capacity_bytes)}"
 
 
 def counted(number: float, noun: str) -> str:

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from autotune.case import Case
 from results_db import Repository
+from search_spaces.errors import HeuristicError
 from tests.autotune.test_cli import CONV, INLINE, ON_950
 from tests.autotune.test_measuring import DEVICE
 from tests.support import SOC_950, write_lines
@@ -140,6 +141,19 @@ def test_a_repair_shows_the_overflow(cli, tmp_path):
     assert "The baseline cannot run" in problem["why"]
     assert problem["baseline"]["buffers"]["L0A"]["bytes"] > 65536
     assert "meter over" in report(cli, "html", net, *ON_950)
+
+
+def test_where_cann_fails_the_repair_saves_no_time(cli, monkeypatch):
+    def fail(case):
+        raise HeuristicError("no split fits")
+
+    monkeypatch.setattr(Case, "heuristic", fail)
+    cli("tune", INLINE, *ON_950)
+    [total] = report(cli, "json")["totals"]
+    assert (total["speedup"], total["verdicts"]) == (1, {"repair": 1})
+    assert report(cli, "csv")[0]["modelled_baseline_us"] == ""
+    for text in (report(cli, "html"), report(cli, "md"), cli("explain", INLINE, *ON_950).out):
+        assert "cannot run (no split fits)" in text
 
 
 def test_a_gain_is_shown_against_the_other_tilings_of_cann(cli, tmp_path):
