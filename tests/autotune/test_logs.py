@@ -104,6 +104,12 @@ def test_a_rolled_start_is_reported_and_lends_nothing_to_the_next_call():
     ]
 
 
+def test_an_end_that_has_no_problem_yet_is_reported():
+    remarks, log = [], log_of(case_for("conv2d"))
+    assert len(read(log + log[:2], remarks)) == 1
+    assert f"conv2d at line {len(log) + 1} lacks" in remarks[0]
+
+
 def test_a_cut_off_call_keeps_its_problem():
     case = case_for("conv2d")
     [entry] = read(log_of(case)[:-1])

@@ -34,9 +34,9 @@ from search_spaces.platforms import Platform
 _KEY, _SHAPE, _BLOCKS = "ops tiling input args", "ops tilingdata", "api tilingdata"
 _BLOCKS_END = "the second half of api tilingdata"
 _MARKERS = (
-    Marker("{} desc", "(?P<part>weight|featuremap|output) desc:", 0, minor=True),
+    Marker("{} desc", "(?P<part>weight|featuremap|output) desc:", 0),
     Marker(_KEY, r"(?:\w*Conv2D(?:V2)?\s*)?ops tiling input args:", 1),
-    Marker("{}", r"get tiling from (?P<part>knowledge|cached|fast)_tiling\.", 2, minor=True),
+    Marker("{}", r"get tiling from (?P<part>knowledge|cached|fast)_tiling\.", 2),
     Marker("{} mode", "get tiling from (?P<part>M|HW)mode", 2, minor=True),
     Marker("split", "batchDim /", 2, minor=True),
     Marker(_SHAPE, "ops tilingdata:", 3),
@@ -64,8 +64,8 @@ _DESCRIPTION = re.compile(r"\s*format:\s*(\w+),\s*dtype:\s*(\w+)\.")
 
 def _numbers(messages: Fields) -> Fields:
     """Of the three records that give the tiling."""
-    ending = "bUbKStep" + without_cut_number(messages[_BLOCKS_END])
-    return Fields(pairs(ending) | pairs(messages[_BLOCKS]) | pairs(messages[_SHAPE]))
+    shape, blocks, ending = messages.only((_SHAPE, _BLOCKS, _BLOCKS_END)).values()
+    return Fields(pairs("bUbKStep" + without_cut_number(ending)) | pairs(blocks) | pairs(shape))
 
 
 def _selector(messages: Fields) -> dict[str, int]:
@@ -162,7 +162,8 @@ def _require_agreement(fields: Record, numbers: Fields) -> None:
 
 
 def read(messages: Fields) -> Record | None:
-    operator_type = messages.get(OPERATOR_TYPE, "Conv2DV2")
+    has_numbers = not messages.keys().isdisjoint((_KEY, _SHAPE, _BLOCKS, _BLOCKS_END))
+    operator_type = messages.get(OPERATOR_TYPE, "Conv2DV2" if has_numbers else "")
     if "conv2d" not in operator_type.lower():
         return None
     if operator_type == "QuantConv2D":

@@ -34,7 +34,7 @@ _MARKERS = (
     Marker(_KEY, "runInfo Data:", 1),
     Marker(_FLAGS, "TilingRunInfo:", 2, minor=True),
     Marker(_BLOCKS, "api tiling:", 3),
-    Marker("tensors", "input_size shape:", 4, minor=True),
+    Marker("tensors", "input_size shape:", 4),
     Marker(_MODES, "loadB2Condition_, loadB1Condition_, kernelSplitMode_ is:", 5, minor=True),
 )
 _PART = re.compile(r"\s*([\w-]+),\s*coreNum_\s*=\s*(\d{1,9})")

@@ -159,7 +159,9 @@ def read(messages: Fields) -> Record | None:
     notes = key_notes(FORMAT.op, fields, pairs(messages[_KEY])) if _KEY in messages else []
     if "refused" in messages:
         notes.append("CANN found a bank entry, but refused its tilingEnable")
-    hit = bank_hit(messages, hit="hit" in messages, missed=DECIDED in messages)
+    # A miss prints nothing, so the log must cover the whole lookup.
+    covered = DECIDED in messages and (_CONTEXT in messages or _KEY in messages)
+    hit = bank_hit(messages, hit="hit" in messages, missed=covered)
     line = fields | {"guessed": guessed, "bank_hit": hit, "notes": notes}
     if DECIDED not in messages:
         return line | {"notes": [*notes, NO_TILING]}

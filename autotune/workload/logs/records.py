@@ -14,7 +14,8 @@ _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 # [LEVEL] MODULE(pid,process):time [file:line][module][function][thread] OpName:[node] message
 HEADER = re.compile(rb"\[[A-Z]+\]\s*\w+\(\d+,")
 _PREFIX = (
-    r"\((\d++),[^)]{0,64}+\)++:([^\s\[]{0,40}+)\s*+\[([^\]]{0,300}+)\]\s*+"
+    r"\((?<!RUNTIME\()(?<!ASCENDCL\()(?<!DRV\()(?<!HCCL\()"  # Most of a log, and never a tiler.
+    r"(\d++),[^)]{0,64}+\)++:([^\s\[]{0,40}+)\s*+\[([^\]]{0,300}+)\]\s*+"
     r"(?:\[[A-Za-z_][^\]]{0,300}+\]\s*+){0,4}+(?>\[(\d++)\]\s*+|)(?:\[\w++\]\s*+){0,4}+"
     r"(?>OpName:\[((?:[^\]]{1,1000}+|\](?!\s)){0,16}+)\]\s++|)(?>(\w++)\s++AscendC:\s*+|)"
 )
