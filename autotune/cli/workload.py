@@ -1,5 +1,6 @@
 """`autotune workload`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autotune.cli import arguments
@@ -36,11 +37,27 @@ def workload(
     """Show the problems that were read. With --json, as workload lines to keep or pipe."""
     from autotune.workload.entry import Entry
 
-    lines = [_Line(each) if isinstance(each, Entry) else each for each in selection.entries(inputs)]
+    read = selection.entries(inputs)
+    entries = [each for each in read if isinstance(each, Entry)]
+    lines = [_Line(each) if isinstance(each, Entry) else each for each in read]
+    if selection.soc:
+        warn_grouped(_remarks_on_chip(entries, selection))
     if as_json:
-        entries = [line.entry for line in lines if isinstance(line, _Line)]
         warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
     finish(lines, as_json, _show)
+
+
+def _remarks_on_chip(entries: "list[Entry]", selection: Selection) -> Iterator[tuple[str, str]]:
+    from autotune.diagnosis import diagnose
+    from autotune.tasks import Task, bind
+
+    shown = {note for entry in entries for note in entry.notes}
+    tasks = bind(entries, selection.soc or [], selection.cores, selection.machines())
+    for task in diagnose(tasks, None):
+        if isinstance(task, Task):
+            yield from ((task.entry.name, note) for note in task.entry.notes if note not in shown)
+        else:
+            yield task.name, task.message
 
 
 def _show(lines: list[_Line]) -> None:

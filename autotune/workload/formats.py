@@ -36,23 +36,30 @@ def read_text(source: Source, options: ReadOptions) -> Iterable[RawLine | Reject
     suffix, text = Path(source.name).suffix.lower(), source.head_text
     if not text.strip() and len(source.head) < 2**10:
         raise AutotuneError(f"{source.name} holds no problems")
-    if suffix != ".log" and _JSON_START.match(text):
+    if suffix == ".log":
+        return _read_log(source, options)
+    if _JSON_START.match(text):
         return _read_json(source, options)
+    if suffix not in _TABLE_SUFFIXES:
+        from autotune.workload.logs import looks_like_log
 
-    from autotune.workload import logs
-
-    if suffix != ".log" and not logs.looks_like_log(text.encode()):
-        if _JSON_LINE.search(text) and suffix not in _TABLE_SUFFIXES:
+        if looks_like_log(text.encode()):
+            return _read_log(source, options)
+        if _JSON_LINE.search(text):
             return _read_json(source, options)
 
-        from autotune.workload import tables
+    from autotune.workload import tables
 
-        if (layout := tables.find_layout(text)) or suffix in _TABLE_SUFFIXES:
-            return tables.read_table(source, layout, options)
-        if suffix in _JSON_SUFFIXES:
-            return _read_json(source, options)
+    if (layout := tables.find_layout(text)) or suffix in _TABLE_SUFFIXES:
+        return tables.read_table(source, layout, options)
     # A rolled log or a pasted report may start with anything.
-    return logs.read_log(source.utf8(), source.name, options.report)
+    return (_read_json if suffix in _JSON_SUFFIXES else _read_log)(source, options)
+
+
+def _read_log(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
+    from autotune.workload.logs import read_log
+
+    return read_log(source.utf8(), source.name, options.report)
 
 
 def _read_json(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:

@@ -17,7 +17,7 @@ from search_spaces.errors import AutotuneError
 MAX_JSON_BYTES = 256 * MIB
 _DECODER = json.JSONDecoder(object_pairs_hook=without_repeats)
 _PADDING = "\ufeff \t\n"  # Joined files keep their byte order marks.
-_COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(#|//|```).*", re.MULTILINE)
 _DOCUMENT = re.compile(r"\s*(\[\s*[{\]]|\{[ \t]*\n)")
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 

@@ -21,7 +21,7 @@ _OPERATOR_ALIASES = {
 _FIELD_ALIASES = {
     "op": ("operator", "op_type", "type"),
     "name": ("layer", "layer_name", "op_name"),
-    "notes": ("note", "comment"),
+    "notes": ("note", "comment", "comments", "remark", "remarks", "备注"),
     "dtype": ("data_type",),
     "batch": ("batch_size",),
     "cin": ("in_channels",),

@@ -65,14 +65,17 @@ def names_of(parts: Sequence[str], rank: int) -> list[str]:
 def guess_window(size: int, kernel: int, outputs: int) -> Window:
     """The most usual of the strides and pads that give this output size."""
     centred = kernel - 1 if kernel % 2 else 0
-    fitting = []
-    for total in range(min(2 * kernel - 1, _MOST_GUESSED_PADDING)):
-        least_stride = max(size + total - kernel, 0) // outputs + 1
-        window = Window(size, kernel, least_stride).padded_by(total)
-        if window.outputs == outputs:
-            fitting.append(
-                ((total >= kernel, least_stride > 1, total != centred, total % 2), window)
-            )
-    if not fitting:
-        raise ProblemError("no stride and padding give the output's size")
-    return min(fitting, key=lambda each: each[0])[1]
+    totals = range(min(2 * kernel - 1, _MOST_GUESSED_PADDING))
+    totals_by_habit = sorted(totals, key=lambda total: (total != centred, total % 2))
+    strides = 1, max(1, round(size / outputs))
+    candidates = [
+        (stride, total) for stride in strides for total in totals_by_habit if total < kernel
+    ]
+    # Failing those, the least stride that each padding allows.
+    candidates += [
+        (max(size + total - kernel, 0) // outputs + 1, total) for total in totals_by_habit
+    ]
+    for stride, total in candidates:
+        if (window := Window(size, kernel, stride).padded_by(total)).outputs == outputs:
+            return window
+    raise ProblemError("no stride and padding give the output's size")

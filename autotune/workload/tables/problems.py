@@ -34,7 +34,8 @@ from search_spaces.operator import OPERATOR_NAMES, load_operator
 _SAMPLE_ROWS = 1000
 _TEXT_FIELDS = ("name", "notes", "tiling", "guessed", "soc")
 _OMITTED = ("", "-", "n/a", "na", "null", "none", "nan")
-_RULE = re.compile(r"[-=:+]*")  # Under a typed header.
+_RULE = re.compile(r"[-=:+]*|```.*")  # Markdown around a typed table.
+_TOTALS = ("total", "totals", "grandtotal", "subtotal", "合计", "总计")
 
 
 @cache
@@ -79,6 +80,8 @@ def read_problems(
         if known_columns(row.cells):  # Joined files, or one table under another.
             columns = list(map(_column, row.cells))
             implied = _implied_operator(columns, options)
+        elif squashed(next(filter(None, row.cells))) in _TOTALS:
+            options.report(f"{origin}: a row of totals is left out")
         elif not _is_decoration(row.cells):
             try:
                 yield RawLine(

@@ -1,0 +1,79 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from autotune.workload.onnx_models.weights import without_weights
+from tests.autotune.test_workload_launches import assert_lines
+
+
+def small_network(batch, width=4):
+    node = helper.make_node
+    nodes = [
+        node("Conv", ["x", "w"], ["a"], pads=[0, 1, 2, 3], strides=[2, 1]),
+        node("Conv", ["x", "w"], ["b"], pads=[0, 1, 2, 3], strides=[2, 1]),
+        node("Conv", ["x", "w"], ["c"], auto_pad="SAME_LOWER", strides=[2, 2]),
+        node(
+            "ConvTranspose", ["c", "w"], ["d"], strides=[2, 2], pads=[1] * 4, output_padding=[1, 1]
+        ),
+        node("MatMul", ["d", "dense"], ["e"]),
+        node("Transpose", ["d"], ["f"]),
+        node("MatMul", ["d", "d"], ["g"]),
+        node("Shape", ["d"], ["sizes"]),
+        node("Gather", ["sizes", "zero"], ["length"]),
+        node("Range", ["zero", "length", "one"], ["positions"]),
+    ]
+    stored = {
+        "w": np.zeros((3, 2, 3, 3), np.float32),
+        "dense": np.zeros((8, width), np.float32),
+        "zero": np.array(0, np.int64),
+        "one": np.array(1, np.int64),
+    }
+    image = helper.make_tensor_value_info("x", TensorProto.FLOAT, [batch, 2, 8, 8])
+    tensors = [numpy_helper.from_array(array, name) for name, array in stored.items()]
+    graph = helper.make_graph(nodes, "small", [image], [], tensors)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def test_each_kind_of_node_reads_without_its_external_weights(cli, tmp_path):
+    external = {"save_as_external_data": True, "location": "weights", "size_threshold": 100}
+    onnx.save(small_network("batch"), tmp_path / "m.onnx", **external)
+    (tmp_path / "weights").unlink()
+    result = cli("workload", "m.onnx", "--dim", "batch=5", "--dtype", "half", "--json")
+    expected = [
+        {"count": 2, "batch": 5, "pad_top": 0, "pad_left": 1, "pad_bottom": 2, "pad_right": 3},
+        {"pad_top": 1, "pad_bottom": 0, "dtype": "float16"},
+        {"op": "conv3d_backprop_input", "cin": 2, "cout": 3, "hin": 8, "din": 1, "pad_bottom": 1},
+        {"op": "matmul_v3", "m": 80, "n": 4, "k": 8},
+        {"shape": [5, 2, 8, 8], "perm": [3, 2, 1, 0]},
+        {"op": "range", "limit": 5, "dtype": "int64"},
+    ]
+    assert_lines(result.lines, expected)
+    assert result.status == 0
+    assert "BatchMatMul): 1 MatMul" in result.err
+
+
+def test_an_unbound_size_is_asked_for(cli, tmp_path):
+    onnx.save(small_network("batch"), tmp_path / "m.onnx")
+    result = cli("workload", "m.onnx", "--dim", "bacth=1")
+    assert result.status == 2
+    assert "give --dim batch=N" in result.err
+
+
+def test_stored_weights_are_passed_over(cli, tmp_path):
+    content = small_network(1, width=10_000).SerializeToString()
+    assert len(without_weights(io.BytesIO(content))) < 2000 < len(content)
+    (tmp_path / "m.onnx").write_bytes(content)
+    line = cli("workload", "m.onnx", "--matmul-api", "--json").lines[3]
+    assert (line["op"], line["n"], line["dtype"]) == ("matmul", 10_000, "float32")
+
+
+def test_the_graphs_that_onnx_ships(cli):
+    convolutions = {}
+    for path in Path(onnx.__file__).parent.glob("backend/test/data/light/*.onnx"):
+        lines = cli("workload", path, "--json").lines
+        convolutions[path.stem] = sum(line["count"] for line in lines if line["op"] == "conv2d")
+    assert (len(convolutions), sum(convolutions.values())) == (9, 401)
+    assert convolutions["light_resnet50"] == 53
