@@ -56,7 +56,7 @@ def explain(task: Task, repository: Repository | None, policy: Policy) -> Explan
     case = task.case
     anatomy = Anatomy(case, subject.source, subject.tiling)
     steps = case.heuristic().steps if subject.source == "heuristic" else ()
-    outcome = recall(task, repository, policy)
+    outcome = repository and next(recall([task], repository, policy))
     finding = Finding(outcome) if isinstance(outcome, Outcome) else None
     if finding and all(side.decided != anatomy.decided for side in finding.sides):
         finding = None

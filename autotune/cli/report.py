@@ -8,13 +8,15 @@ from typer import Argument, Option
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish, printable, warn
-from autotune.cli.tile import consult
 from search_spaces.errors import AutotuneError
 
 if TYPE_CHECKING:
     from autotune.judging import Policy
     from autotune.outcome import Outcome
     from autotune.report.contents import Report
+    from autotune.tasks import Task
+    from autotune.workload.entry import Rejection
+    from results_db import Repository
 
 
 @with_selection
@@ -39,7 +41,6 @@ def report(
     from autotune.judging import Policy
     from autotune.report.contents import compile_report
     from autotune.report.formats import renderer_for
-    from autotune.report.recall import recall
     from results_db import Repository
     from results_db.text_files import write_atomically
 
@@ -48,11 +49,11 @@ def report(
         raise AutotuneError(f"--out {out} would overwrite what the report is made from")
     with Repository(db) as repository:
         repository.require_existing()
-    recalled = (
-        consult(recall, selection.tasks(inputs), db, policy)
-        if inputs
-        else _whole_repository(selection, db, policy)
-    )
+        recalled = (
+            _of_tasks(selection.tasks(inputs), repository, policy)
+            if inputs
+            else _whole_repository(selection, repository, policy)
+        )
     contents = compile_report(inputs or [], recalled, min_speedup)
     write_atomically(out, [render(contents)])
     too_slow = [each for each in contents.sections if not each.total.speedup >= fail_below]
@@ -62,9 +63,20 @@ def report(
     finish(contents.lines, as_json, lambda _: _show(contents, out), failed_check=bool(too_slow))
 
 
-def _whole_repository(selection: Selection, db: str, policy: "Policy") -> "list[Outcome]":
+def _of_tasks(
+    lines: "list[Task | Rejection]", repository: "Repository", policy: "Policy"
+) -> "list[Outcome | Rejection]":
+    from autotune.report.recall import recall
+    from autotune.tasks import Task
+
+    outcomes = recall([line for line in lines if isinstance(line, Task)], repository, policy)
+    return [next(outcomes) if isinstance(line, Task) else line for line in lines]
+
+
+def _whole_repository(
+    selection: Selection, repository: "Repository", policy: "Policy"
+) -> "list[Outcome]":
     from autotune.report.recall import recall_all
-    from results_db import Repository
     from search_spaces.platforms import Platform, load_platform
 
     names = {load_platform(name).name for name in selection.soc or []}
@@ -72,8 +84,7 @@ def _whole_repository(selection: Selection, db: str, policy: "Policy") -> "list[
     def wanted(chip: Platform) -> bool:
         return (not names or chip.name in names) and selection.cores in (None, chip.cube_cores)
 
-    with Repository(db) as repository:
-        outcomes = list(recall_all(repository, policy, wanted, selection.machines()))
+    outcomes = list(recall_all(repository, policy, wanted, selection.machines()))
     if not outcomes:
         narrowed = " for that --soc and --cores" if names or selection.cores is not None else ""
         raise AutotuneError(

@@ -1,6 +1,6 @@
 """Outcomes from what the repository already holds. Nothing here searches or writes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
 from autotune.baselines import find_incumbent
@@ -45,13 +45,16 @@ def _chosen(task: Task, docket: Docket) -> Outcome | None:
     return min(outcomes, key=rank, default=None)
 
 
-def recall(task: Task, repository: Repository | None, policy: Policy) -> Outcome | Rejection:
-    case = task.case
-    if repository is not None and (known := repository.knowledge(case.key)).results:
-        incumbent = find_incumbent(case, task.entry.tiling, repository)
-        if outcome := _chosen(task, Docket(case, incumbent, known, policy)):
-            return outcome
-    return Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
+def recall(
+    tasks: Sequence[Task], repository: Repository, policy: Policy
+) -> Iterator[Outcome | Rejection]:
+    known = repository.knowledge_of([task.case.key for task in tasks])
+    for task in tasks:
+        case, outcome = task.case, None
+        if known[case.key].results:
+            incumbent = find_incumbent(case, task.entry.tiling, repository)
+            outcome = _chosen(task, Docket(case, incumbent, known[case.key], policy))
+        yield outcome or Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
 
 
 def recall_all(

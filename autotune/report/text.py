@@ -17,7 +17,7 @@ MISSING = "-"
 
 def printable(text: str) -> str:
     """Users' text must not drive the terminal, or break a line."""
-    return text.translate(_UNPRINTABLE)
+    return text if text.isprintable() else text.translate(_UNPRINTABLE)
 
 
 def figure(value: float | None, decimals: int = 2) -> str:
