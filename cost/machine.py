@@ -30,6 +30,9 @@ class Machine:
     def microseconds(self, cycles: Column) -> Column:
         return cycles / self.platform.clock_mhz
 
+    def gm_us(self, gm_bytes: Column) -> Column:
+        return gm_bytes / (self.platform.gm_gb_per_s * 1e3 * self.rates["gm_efficiency"])
+
     def with_each_rate_moved(self, share: float) -> "Machine":
         """Many machines at once: in each column one rate is lower or higher by this share."""
         moves = np.eye(len(self.rates))

@@ -36,10 +36,6 @@ class Breakdown(NamedTuple):
     cores: int
 
 
-def _gm_us(machine: Machine, gm_bytes: Column) -> Column:
-    return gm_bytes / (machine.platform.gm_gb_per_s * 1e3 * machine.rates["gm_efficiency"])
-
-
 def _stream(machine: Machine, traffic: Traffic, cores: Column) -> _Stream:
     rates, link = machine.rates, traffic.link
     l2_share = rates["l2_bytes_per_core_cycle"] * machine.platform.cube_cores / cores
@@ -50,13 +46,21 @@ def _stream(machine: Machine, traffic: Traffic, cores: Column) -> _Stream:
         + traffic.bytes / np.minimum(rates[link.bytes_per_cycle], l2_share)
     )
     moving = machine.microseconds(cycles)
-    edge = moving / np.maximum(traffic.transfers, 1)
+    transfers = np.maximum(traffic.transfers, 1)
+    edge = moving / transfers
+    waited = edge
+    if np.any(traffic.restarts):
+        waited = edge * (1 + rates["restart_loss"] * traffic.restarts)
+    if np.any(traffic.cold_bytes):
+        us_per_miss = machine.microseconds(rates["miss_cycles_per_byte"])
+        moving = moving + us_per_miss * traffic.cold_bytes
+        waited = waited + us_per_miss * np.minimum(traffic.cold_bytes, traffic.bytes / transfers)
     shown = np.where(
         traffic.overlap == Overlap.PIECEWISE,
         1 - rates["piecewise_overlap"],
         traffic.overlap == Overlap.NONE,
     )
-    exposed = edge + shown * (moving - edge)
+    exposed = waited + shown * (moving - waited)
     if traffic.wakes_vector_cores is False:
         return _Stream(moving, exposed, edge)
     waking = traffic.wakes_vector_cores * rates["vector_start_us"]
@@ -70,7 +74,7 @@ def _terms(machine: Machine, work: Work) -> _Terms:
         loads=tuple(_stream(machine, load, work.cores) for load in work.loads),
         compute_us=work.compute.time(machine).elapsed_us,
         store=_stream(machine, work.store, work.cores),
-        gm_us=_gm_us(machine, work.gm_bytes),
+        gm_us=machine.gm_us(work.gm_bytes),
     )
 
 
@@ -147,5 +151,5 @@ def breakdown(machine: Machine, work: Work) -> Breakdown:
 def roofline_us(machine: Machine, essentials: Essentials) -> float:
     """The launch, plus the slower of every cube at its peak and GM moving each tensor once."""
     peak = macs_per_cycle(machine, essentials.precision) * machine.platform.cube_cores
-    busy = max(machine.microseconds(essentials.macs / peak), _gm_us(machine, essentials.gm_bytes))
+    busy = max(machine.microseconds(essentials.macs / peak), machine.gm_us(essentials.gm_bytes))
     return float(machine.rates["launch_us"] + busy)

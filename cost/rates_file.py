@@ -12,7 +12,7 @@ from search_spaces.platforms import Platform
 
 _VERSION = 1
 _LEAST_RATE, _GREATEST_RATE = 1e-9, 1e9
-_SHARES = ("gm_efficiency", "overlap_loss", "piecewise_overlap")
+_SHARES = ("gm_efficiency", "overlap_loss", "piecewise_overlap", "restart_loss")
 
 
 def rate_ceiling(name: str) -> float:

@@ -44,7 +44,9 @@ class Traffic(NamedTuple):
     rows: Column  # Contiguous runs in memory.
     overlap: Column
     extra: tuple[tuple[str, Column], ...] = ()  # (rate in cycles per unit, units)
-    wakes_vector_cores: Column = False
+    wakes_vector_cores: Column = False  # How often.
+    cold_bytes: Column = 0  # Those of the bytes that the core waits for from GM, not from L2.
+    restarts: Column = 0  # Transfers after the first that open a new block of the output.
 
 
 class ComputeTime(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.calibration.tilings import completed_tiling
+from autotune.calibration.tilings import best_tiling, completed_tiling
 from autotune.case import Case
 from autotune.workload.entry import Entry, Rejection, read_entry
 from cost import pipeline
@@ -87,7 +87,7 @@ def _problem_line(line: Record, platform: Platform) -> Record:
     if op not in OPERATOR_NAMES or not is_built(op):
         return {"op": op} if "op" in line else {}
     problem_type: Any = load_operator(op).problem_type
-    known = {"op", *field_readers(problem_type)}  # No shorthands: `kernel` is a name here.
+    known = {"op", *field_readers(problem_type)} - {"kernel"}  # Here that is the kernel's name.
     stated = {name: value for name, value in line.items() if value is not None}
     fields = _implied_fields(op, line, platform) | stated
     return {name: value for name, value in fields.items() if name in known}
@@ -95,19 +95,23 @@ def _problem_line(line: Record, platform: Platform) -> Record:
 
 def _product_work(case: Case, line: Record, record: Mapping[str, object]) -> Work:
     problem = matmul.as_api_problem(case.problem, case.platform)
+    built_in = (
+        case.op == "matmul_v3"
+        or matmul.is_built_in(_optional(line, "kernel"))
+        or _optional(line, "vendor_default", read_flag) is not None
+    )
     if "baseM" in record:  # CANN's own names, as `tile` prints them.
         work = case.work(completed_tiling(case, record))
+    elif built_in and not record and not matmul.has_built_in_heuristic(problem, case.platform):
+        api_case = Case("matmul", problem, case.machine)
+        work = api_case.work(best_tiling(api_case))
     else:
-        built_in = (
-            case.op == "matmul_v3"
-            or matmul.is_built_in(_optional(line, "kernel"))
-            or _optional(line, "vendor_default", read_flag) is not None
-        )
         run = matmul.Run(built_in, _count(line, "cores"), record)
         work = matmul.timed_work(problem, case.platform, run)
-    if (weight_sets := _count(line, "weight_sets")) is None:
+    weight_sets = _count(line, "weight_sets")
+    if weight_sets is None and line.get("timing") != "batch":
         return work
-    return matmul.in_timing_loop(work, problem, case.platform, weight_sets)
+    return matmul.in_timing_loop(work, problem, case.platform, weight_sets or 1)
 
 
 def _work(case: Case, line: Record) -> Work:

@@ -11,7 +11,7 @@ from autotune.search.options import SearchOptions
 from search_spaces.errors import ProblemError
 
 
-def _best_tiling(case: Case) -> Any:
+def best_tiling(case: Case) -> Any:
     from autotune.search.study import run_study  # Optuna is slow to import.
 
     options = SearchOptions()
@@ -26,7 +26,7 @@ def _best_tiling(case: Case) -> Any:
 def _default_tiling(case: Case) -> Any:
     """CANN's heuristic, or our best tiling on a chip for which that is not known."""
     known = case.platform.arch in case.operator.archs
-    return case.heuristic().tiling if known else _best_tiling(case)
+    return case.heuristic().tiling if known else best_tiling(case)
 
 
 def completed_tiling(case: Case, record: Mapping[str, object]) -> Any:

@@ -11,9 +11,13 @@ from cost.rates_file import rate_ceiling
 
 FOLDS = 5
 _NOISE = 0.1  # Of a log time. Beyond this an error counts in proportion, not by its square.
-_PRIOR_WEIGHT = 0.2  # Moving a rate by a factor of e costs as much as one row that is 25% off.
+# Moving a rate by a factor of e costs as much as this error in every row. The prior grows with
+# the rows because the model's errors are systematic, and do not average out.
+_PRIOR_ERROR = 0.03
+_SWEEP_WEIGHT = 2.0  # A tuner needs the order within a sweep more than the times.
 _FURTHEST_MOVE = np.log(20.0)
 _FIXED_COST_UNIT_US = 10.0
+_FIXED_COST_PRIOR = 0.1  # Weak, but enough that the launch takes what all setups share.
 _STEP = 1e-4
 _MOST_EVALUATIONS = 40
 
@@ -63,9 +67,10 @@ class _Objective:
         relative = np.zeros_like(errors)
         for rows in self.sweeps:
             relative[:, rows] = errors[:, rows] - errors[:, rows].mean(axis=1, keepdims=True)
-        return np.hstack(
-            [weights * _softened(errors), weights * _softened(relative), _PRIOR_WEIGHT * points]
-        )
+        prior = _PRIOR_ERROR * np.linalg.norm(weights) * points
+        prior[:, len(rates) :] *= _FIXED_COST_PRIOR
+        ranking = _SWEEP_WEIGHT * _softened(relative)
+        return np.hstack([weights * _softened(errors), weights * ranking, prior])
 
     def solve(self, left_out: Sequence[int] = ()) -> dict[str, float]:
         weights = self.weights.copy()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from cost.models import matmul, matmul_v3
 from cost.models.matmul.cache import first_touch_bytes, miss_share
 from cost.models.matmul_v3.blocks import BlockCore
+from cost.models.matmul_v3.dealing import Share, Shares
 from cost.work import Work
 from search_spaces.arithmetic import ceil_div
 from search_spaces.errors import ProblemError
@@ -26,7 +27,7 @@ from search_spaces.matmul_v3.heuristic import base, deterministic, l2_tiles, ser
 from search_spaces.matmul_v3.heuristic.block import Block
 from search_spaces.matmul_v3.patterns import HOLD_B, TWO_ROWS, with_pattern
 from search_spaces.matmul_v3.problem import MatmulV3Problem
-from search_spaces.matmul_v3.tiling import IN_PIECES, MatmulV3Tiling, Template
+from search_spaces.matmul_v3.tiling import COLUMN_RUNS, IN_PIECES, MatmulV3Tiling, Template
 from search_spaces.platforms import Platform
 
 # A row's names for the sizes of a tiling, and ours.
@@ -51,6 +52,10 @@ class Run(NamedTuple):
 
 def is_built_in(kernel: str | None) -> bool:
     return kernel is not None and _BUILT_IN_KERNEL.fullmatch(kernel.strip()) is not None
+
+
+def has_built_in_heuristic(problem: MatmulProblem, platform: Platform) -> bool:
+    return platform.arch in BUILT_IN.archs and problem.dtype != "int8" and problem.batch == 1
 
 
 def _sizes(tiling: Mapping[str, object]) -> dict[str, int]:
@@ -133,15 +138,19 @@ def _dealt_tiles_work(problem: MatmulProblem, platform: Platform, run: Run) -> W
     tiling = with_k_steps(tiling, steps, steps)._replace(
         l2_tiles_m=ceil_div(problem.m, rows * _SWIZZLE_BAND),
         l2_tiles_n=ceil_div(problem.n, columns),
+        l2_order=COLUMN_RUNS,
     )
     product = geometry(problem, platform)
     if run.tiling.get("store") == "through_ub":  # The vector cores then write whole lines.
         product = replace(product, c_nz=True)
     core = BlockCore(product, tiling)
-    last_round = core.down * core.across % cores
-    if run.tiling.get("schedule") == "aswt" and last_round and core.rounds > 1:
-        core.rounds -= 1 - 1 / (cores // last_round)  # Idle cores share the last round's tiles.
-    work = core.work(fewest=False)
+    full_rounds, left_over = divmod(core.down * core.across, cores)
+    shares = None
+    if run.tiling.get("schedule") == "aswt" and full_rounds and left_over:
+        # Idle cores take equal parts of the last round's tiles.
+        share = Share(full_rounds + 1, full_rounds + 1 / (cores // left_over))
+        shares = Shares(share, share, share)
+    work = core.work(fewest=False, shares=shares)
     return work._replace(gm_bytes=work.gm_bytes + first_touch_bytes(product))
 
 
@@ -169,7 +178,9 @@ def in_timing_loop(
     product = geometry(problem, platform)
     inputs = product.element_bytes * product.k * (product.m + weight_sets * product.n)
     missed = miss_share(product, float(inputs + product.output_bytes * product.m * product.n))
-    return work._replace(gm_bytes=work.gm_bytes - (1 - missed) * first_touch_bytes(product))
+    loads = tuple(load._replace(cold_bytes=load.cold_bytes * missed) for load in work.loads)
+    gm_bytes = work.gm_bytes - (1 - missed) * first_touch_bytes(product)
+    return work._replace(loads=loads, gm_bytes=gm_bytes)
 
 
 def timed_work(problem: MatmulProblem, platform: Platform, run: Run) -> Work:
@@ -178,11 +189,7 @@ def timed_work(problem: MatmulProblem, platform: Platform, run: Run) -> Work:
         return _dealt_tiles_work(problem, platform, run)
     family = run.tiling.get("family")
     named_family = family not in (None, "base") or (family and not _sizes(run.tiling))
-    if (
-        (run.built_in or named_family)
-        and platform.arch in BUILT_IN.archs
-        and problem.dtype != "int8"
-    ):
+    if (run.built_in or named_family) and has_built_in_heuristic(problem, platform):
         fields = {name: getattr(problem, name) for name in field_readers(MatmulV3Problem)}
         same = BUILT_IN.normalise(MatmulV3Problem(**fields), platform)
         tiling = _built_in_tiling(same, platform, run)

@@ -7,7 +7,6 @@ from autotune.baselines import Incumbent
 from autotune.search.options import search_options
 from autotune.search.run import search
 from cost.models.matmul import work
-from cost.models.matmul.cache import CacheState
 from cost.models.matmul.terms import Cut, unused_line_share
 from search_spaces.matmul.problem import geometry
 from tests.support import SOC_950, case_of
@@ -18,9 +17,9 @@ TILING = {"singleCoreM": 512, "singleCoreN": 512, "baseM": 128, "baseN": 256, "b
 STREAMED = TILING | {"stepKa": 2, "stepKb": 2}
 
 
-def work_of(options, changes, state=CacheState.COLD):
+def work_of(options, changes):
     case = case_of(LINE | options)
-    return work(case.problem, case.platform, case.read(STREAMED | changes), state)
+    return work(case.problem, case.platform, case.read(STREAMED | changes))
 
 
 def best_us(**options):
@@ -81,12 +80,6 @@ def test_an_operand_beyond_l2_is_read_from_gm_on_every_pass():
         work_of(tall, {"singleCoreM": 4096, "iterateOrder": order}).gm_bytes for order in (0, 1)
     )
     assert by_columns - by_rows == pytest.approx(65536 * 4096 * 2)
-
-
-def test_a_warm_cache_helps_only_what_fits_in_it():
-    assert work_of({}, {}, CacheState.WARM).gm_bytes == 0 < work_of({}, {}).gm_bytes
-    huge = {"k": 2**20}
-    assert work_of(huge, {}, CacheState.WARM).gm_bytes == work_of(huge, {}).gm_bytes
 
 
 def test_a_small_output_with_a_long_k_is_far_faster_split():

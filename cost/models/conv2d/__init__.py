@@ -25,7 +25,7 @@ from cost.work import overlap_of as overlap_of
 from search_spaces.arithmetic import CUBE_EDGE as CUBE_EDGE
 from search_spaces.arithmetic import Column, negate, where
 from search_spaces.conv2d.geometry import Geometry, geometry
-from search_spaces.conv2d.kernel import can_rearrange_weights, select_kernel
+from search_spaces.conv2d.kernel import select_kernel
 from search_spaces.conv2d.problem import Conv2dProblem
 from search_spaces.conv2d.sweep import deepest_step
 from search_spaces.conv2d.tiling import (
@@ -77,9 +77,7 @@ def _work(conv: Geometry, tiling: Conv2dTiling, apart: bool) -> Work:
         core.tiles / channel_blocks,
         where(holds_input, core.stacks * where(whole_weights, 1.0, pixel_sweeps), core.groups),
     )
-    weights = core.weight_traffic(
-        weight_passes, weight_chunks, channel_blocks, tiling.rearrange_weights
-    )
+    weights = core.weight_traffic(weight_passes, weight_chunks, channel_blocks)
 
     # In a one-step reduction the held operand stays in L0 for a block, if it has one buffer.
     steps = pieces(conv.full_depth, tiling.l0_depth)
@@ -111,9 +109,7 @@ def least_work(problem: Conv2dProblem, platform: Platform, choices: Conv2dTiling
     columns = problem.win if choices.m_mode else fewest_lines_read(conv.width, core.columns)
     pixels = fewest_lines_read(conv.height, core.rows) * columns
     inputs = core.input_traffic(1.0, 1.0, 1.0, pixels, runs=np.minimum(pixels, 1))
-    weights = core.weight_traffic(core.groups, 1.0, 1.0, rearranged=False)
-    if can_rearrange_weights(conv):
-        weights = weights._replace(extra=())
+    weights = core.weight_traffic(core.groups, 1.0, 1.0)
     steps = pieces(conv.full_depth, deepest_step(conv, choices))
     cube_steps = core.cube_steps(
         steps,

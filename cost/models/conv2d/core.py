@@ -15,7 +15,7 @@ from cost.work import (
     overlap_of,
     pieces,
 )
-from search_spaces.arithmetic import CUBE_EDGE, Column, negate, where
+from search_spaces.arithmetic import CUBE_EDGE, Column, where
 from search_spaces.conv2d.geometry import Geometry
 from search_spaces.conv2d.tiling import (
     Conv2dTiling,
@@ -124,9 +124,7 @@ class BusiestCore:
             wakes_vector_cores=conv.dma,
         )
 
-    def weight_traffic(
-        self, passes: Column, chunks: Column, blocks: Column, rearranged: Column
-    ) -> Traffic:
+    def weight_traffic(self, passes: Column, chunks: Column, blocks: Column) -> Traffic:
         """`passes` counts over all groups."""
         conv, weight_format = self.conv, self.conv.problem.weight_format
         moved = passes * self.channels * (conv.cin * conv.taps * conv.element_bytes)
@@ -135,8 +133,9 @@ class BusiestCore:
             "HWCN": blocks * conv.cin * conv.taps,
             "FRACTAL_Z": blocks * conv.full_depth / conv.channel_block,
         }[str(weight_format)]
-        staged = (weight_format != "FRACTAL_Z" and (conv.c04 or conv.packed)) or rearranged
-        scattered = (weight_format == "NCHW" and conv.taps > 1) & negate(staged)
+        staged = weight_format != "FRACTAL_Z" and (conv.c04 or conv.packed)
+        # The load or the vector cores may reorder taps; no timing shows which is faster.
+        reordered = staged or (weight_format == "NCHW" and conv.taps > 1)
         return Traffic(
             "weights",
             GM_TO_L1,
@@ -144,11 +143,8 @@ class BusiestCore:
             transfers=passes * blocks * chunks,
             rows=passes * rows,
             overlap=overlap_of(self.tiling.l1b_buffers),
-            extra=(
-                ("staged_cycles_per_byte", moved * staged),
-                ("scattered_cycles_per_byte", moved * scattered),
-            ),
-            wakes_vector_cores=staged,
+            extra=(("scattered_cycles_per_byte", moved),) if reordered else (),
+            wakes_vector_cores=self.groups if staged else False,
         )
 
     def table_traffic(self) -> Traffic:

@@ -6,7 +6,6 @@ import numpy as np
 
 from cost.models import Model
 from cost.models.matmul.cache import (
-    CacheState,
     first_touch_bytes,
     footprint_bytes,
     miss_share,
@@ -68,9 +67,12 @@ class _BusiestCore:
         passes = self.passes(depth.tile >= depth.extent, stays, other.tiles, other_tiles)
         overlap = where(side.doubled, Overlap.FULL, Overlap.NONE)
         repeated = self.repeats * passes
-        return _Reads(
-            operand_traffic(self.product, side.operand, width, depth, repeated, overlap), passes
-        )
+        traffic = operand_traffic(self.product, side.operand, width, depth, repeated, overlap)
+        return _Reads(traffic._replace(cold_bytes=self.cold_bytes(own)), passes)
+
+    def cold_bytes(self, own: Cut) -> Column:
+        """All cores wait for the strip of their first base block; later they drift apart."""
+        return float(self.product.element_bytes) * minimum(own.tile, own.extent) * self.depth.extent
 
     def fewest_reads(self, side: Side, own: Cut, other: Cut, held: Column) -> _Reads:
         """With all of L1 to itself, and every row as well aligned as its block allows."""
@@ -90,9 +92,12 @@ class _BusiestCore:
             pieces(own.extent, np.maximum(widest, own.tile)),
             whole.tiles * pieces(extent, np.maximum(capacity // own_block, 1)),
         )
-        return _Reads(traffic._replace(transfers=self.repeats * passes * tiles), passes)
+        transfers = self.repeats * passes * tiles
+        return _Reads(
+            traffic._replace(transfers=transfers, cold_bytes=self.cold_bytes(own)), passes
+        )
 
-    def gm_bytes(self, passes_a: Column, passes_b: Column, state: CacheState) -> Column:
+    def gm_bytes(self, passes_a: Column, passes_b: Column) -> Column:
         """The cores advance together. Between two reads of the held operand they compute one
         base block each; between two of the other, a whole line of base blocks."""
         product, problem = self.product, self.problem
@@ -106,12 +111,12 @@ class _BusiestCore:
         )
         again_a = reread_bytes(product, product.m, passes_a, around_a)
         again_b = reread_bytes(product, product.n, passes_b, around_b)
-        once = first_touch_bytes(product, state, (problem.batch_a, problem.batch_b))
+        once = first_touch_bytes(product, (problem.batch_a, problem.batch_b))
         # A zeroed C that outgrows L2 goes out to GM, and comes back for the first addition.
         zeroed = 2 * self.zeroed_bytes * miss_share(product, self.zeroed_bytes)
         return once + zeroed + problem.batch * (again_a + again_b)
 
-    def work(self, a: _Reads, b: _Reads, state: CacheState = CacheState.COLD) -> Work:
+    def work(self, a: _Reads, b: _Reads) -> Work:
         product, rows, columns = self.product, self.rows, self.columns
         adds_up = self.grid_k > 1
         # MDL has the unit flag off, so one accumulator drains before the next block starts.
@@ -122,7 +127,7 @@ class _BusiestCore:
             (a.traffic, b.traffic, *bias_traffic(product, columns, self.repeats * rows.tiles)),
             cube_steps(product, rows, columns, self.depth, self.repeats, doubled),
             result_traffic(product, rows, columns, self.repeats, draining, atomic=adds_up),
-            self.gm_bytes(a.passes, b.passes, state),
+            self.gm_bytes(a.passes, b.passes),
             (VectorPass(self.zeroed_bytes),) if self.problem.split_k else (),
         )
 
@@ -142,10 +147,9 @@ def work(
     problem: MatmulProblem,
     platform: Platform,
     tiling: MatmulTiling,
-    state: CacheState = CacheState.COLD,
 ) -> Work:
     core = _BusiestCore(problem, platform, tiling)
-    return core.work(*core.planned_reads(apart=False), state)
+    return core.work(*core.planned_reads(apart=False))
 
 
 def work_apart(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> Work:

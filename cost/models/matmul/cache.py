@@ -1,7 +1,5 @@
 """What a matrix product asks of GM once L2 has served what it can."""
 
-from enum import Enum, auto
-
 import numpy as np
 
 from cost.cube import precision_of
@@ -11,13 +9,6 @@ from search_spaces.matmul.geometry import Geometry
 
 # As shares of L2. The vendor budgets half of it, and a loop over 1.5 times its size hardly hits.
 _ALWAYS_HITS, _NEVER_HITS = 0.5, 1.5
-
-
-class CacheState(Enum):
-    """Where the inputs are when the kernel starts."""
-
-    COLD = auto()  # In GM, as a model's weights are. Tuning assumes this.
-    WARM = auto()  # Where the last run of the same kernel left them, as in a timing loop.
 
 
 def miss_share(product: Geometry, working_set_bytes: Column) -> Column:
@@ -32,17 +23,12 @@ def footprint_bytes(product: Geometry, rows: Column, columns: Column, depth: Col
     return strips + float(product.output_bytes) * rows * columns
 
 
-def first_touch_bytes(
-    product: Geometry,
-    state: CacheState = CacheState.COLD,
-    batches: tuple[int, int] = (1, 1),
-) -> float:
+def first_touch_bytes(product: Geometry, batches: tuple[int, int] = (1, 1)) -> float:
     """GM traffic that no tiling avoids. `batches` counts the matrices in A and in B."""
     widths = batches[0] * product.m + batches[1] * product.n
     read = float(product.element_bytes * product.k * widths)
     written = float(product.output_bytes * product.m * product.n * max(batches))
-    cold = unavoidable_gm_bytes(product.platform.l2_bytes, read, written)
-    return float(cold * miss_share(product, read + written) if state is CacheState.WARM else cold)
+    return float(unavoidable_gm_bytes(product.platform.l2_bytes, read, written))
 
 
 def reread_bytes(

@@ -11,9 +11,9 @@ import numpy as np
 from cost.cube import CubeSteps, precision_of
 from cost.machine import Machine
 from cost.work import MATRIX_TO_GM, MATRIX_TO_L1, ComputeTime, Overlap, Traffic, pieces
-from search_spaces.arithmetic import CUBE_EDGE, Column, minimum, round_up
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, minimum, round_up
 from search_spaces.matmul.geometry import Geometry, Operand
-from search_spaces.platforms import ARCH_950
+from search_spaces.platforms import ARCH_950, MAX_CORES
 
 _LINE_BYTES, _LINE_BYTES_950 = 512, 128  # The alignment that the vendor asks of a copy.
 _ATOMIC_ACCESSES = 2  # An atomic add reads what it then writes.
@@ -47,13 +47,18 @@ def operand_traffic(
     pitch = product.k if operand.k_contiguous else operand.width
     unused = 0.0 if operand.nz else unused_line_share(product, operand.element_bytes, pitch, row)
     row_tiles = passes * row.tiles
+    strip_bytes = float(operand.element_bytes) * width.extent * depth.extent
+    row_bytes = operand.element_bytes * minimum(row.tile, row.extent)
+    narrow_rows = row_tiles * across.extent * ((row_bytes <= BLOCK_BYTES) & (not operand.nz))
     return Traffic(
         operand.name,
         MATRIX_TO_L1,
-        bytes=passes * (float(operand.element_bytes) * width.extent * depth.extent),
+        bytes=passes * strip_bytes,
         transfers=row_tiles * across.tiles,
         rows=row_tiles * across.extent * unused,
         overlap=overlap,
+        extra=(("narrow_row_cycles", narrow_rows),),
+        cold_bytes=strip_bytes,
     )
 
 
@@ -109,12 +114,24 @@ def cube_steps(
 
 
 class VectorPass(NamedTuple):
-    """All vector cores sweep some data in L2 while the cubes wait, as when C is zeroed."""
+    """The vector cores sweep some data while the cubes wait, as when C is zeroed."""
 
     bytes: Column  # Read and written, by the whole chip.
+    cores: Column = MAX_CORES  # Cube cores launched; each brings its vector cores.
+    gm_bytes: Column = 0.0
+    reorders: bool = False
 
     def time(self, machine: Machine) -> ComputeTime:
-        rate = machine.rates["l2_bytes_per_core_cycle"] * machine.platform.cube_cores
-        waking = (self.bytes > 0) * machine.rates["vector_start_us"]
-        elapsed = waking + machine.microseconds(self.bytes / rate)
+        chip, rates = machine.platform, machine.rates
+        cycles_per_byte = (
+            1 / rates["ub_load_bytes_per_cycle"]
+            + self.reorders * rates["scattered_cycles_per_byte"]
+        )
+        rate = np.minimum(
+            rates["l2_bytes_per_core_cycle"] * chip.cube_cores,
+            self.cores * chip.vector_cores / chip.cube_cores / cycles_per_byte,
+        )
+        moving = np.maximum(machine.microseconds(self.bytes / rate), machine.gm_us(self.gm_bytes))
+        waking = (self.bytes > 0) * rates["vector_start_us"]
+        elapsed = waking + moving
         return ComputeTime(elapsed, {"vector": elapsed})

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cost.models import Model
-from cost.models.matmul.cache import CacheState, first_touch_bytes, product_essentials
+from cost.models.matmul.cache import first_touch_bytes, product_essentials
 from cost.models.matmul_v3.blocks import BlockCore
 from cost.models.matmul_v3.slices import deterministic_work, serial_work
 from cost.models.matmul_v3.stages import after_repacking
@@ -29,12 +29,11 @@ def work(
     problem: MatmulV3Problem,
     platform: Platform,
     tiling: MatmulV3Tiling,
-    state: CacheState = CacheState.COLD,
     *,
     least: bool = False,
 ) -> Work:
     """With `least`, no choice of K steps and L2 tile does less."""
-    product, repacking = after_repacking(problem, platform)
+    product, repacking = after_repacking(problem, platform, tiling.cores)
     if tiling.kernel in SERIAL_TEMPLATES:
         core = serial_work(product, tiling)
     elif tiling.kernel in DETERMINISTIC_TEMPLATES:
@@ -42,7 +41,7 @@ def work(
     else:
         core = BlockCore(product, tiling).work(fewest=least)
     return core._replace(
-        gm_bytes=core.gm_bytes + first_touch_bytes(product, state),
+        gm_bytes=core.gm_bytes + first_touch_bytes(product),
         serial=(*repacking, *core.serial),
     )
 

@@ -11,6 +11,7 @@ from cost.models.matmul.terms import (
     operand_traffic,
     result_traffic,
 )
+from cost.models.matmul_v3.dealing import Share, Shares, busiest_shares, least_shares
 from cost.work import Overlap, Traffic, Work, pieces
 from search_spaces.arithmetic import Column, minimum, where
 from search_spaces.matmul.geometry import Geometry
@@ -19,8 +20,13 @@ from search_spaces.matmul.tiling import Side, sides
 from search_spaces.matmul_v3.tiling import BASE_TEMPLATES, MatmulV3Tiling, Template
 
 
+def _for_every_block(traffic: Traffic, share: Share) -> Traffic:
+    """A short block moves fewer bytes than a whole one, but in as many transfers."""
+    return traffic._replace(transfers=traffic.transfers * (share.blocks / share.whole_blocks))
+
+
 class BlockCore:
-    """The busiest core has one whole block, and the rest of its blocks are of average size."""
+    """Each tensor is counted on the core that moves most of it."""
 
     def __init__(self, product: Geometry, tiling: MatmulV3Tiling) -> None:
         self.product, self.tiling = product, tiling
@@ -32,24 +38,18 @@ class BlockCore:
         self.down, self.across = pieces(product.m, tiling.core_m), pieces(product.n, tiling.core_n)
         blocks = self.down * self.across * pieces(product.k, depth)
         self.cores = np.minimum(blocks, tiling.cores)
-        self.rounds = pieces(blocks, tiling.cores)
-        self.row_fill = product.m / (self.down * self.rows.extent)
-        self.column_fill = product.n / (self.across * self.columns.extent)
 
-    def _whole_blocks(self, fill: Column) -> Column:
-        return 1 + (self.rounds - 1) * fill
-
-    def _reads(self, side: Side, own: Cut, other: Cut, fill: Column, fewest: bool) -> Traffic:
+    def _reads(self, side: Side, own: Cut, other: Cut, share: Share, fewest: bool) -> Traffic:
         product, extent = self.product, self.depth.extent
         depth = Cut(extent, extent if fewest else side.step_k * self.depth.tile)
         width = Cut(own.extent, side.step * side.base)
-        passes = self._whole_blocks(fill) * other.tiles
+        passes = share.whole_blocks * other.tiles
         overlap = where(side.doubled, Overlap.FULL, Overlap.NONE)
         if self._stays_in_l1(side):
-            passes, overlap = 1.0, Overlap.FULL
+            passes, overlap, share = 1.0, Overlap.FULL, Share(1, 1)
         traffic = operand_traffic(product, side.operand, width, depth, passes, overlap)
         if not fewest:
-            return traffic
+            return _for_every_block(traffic, share)._replace(restarts=share.blocks - 1)
         steps = product.l1_bytes // (2 * side.operand.block_bytes(side.base, self.depth.tile))
         return traffic._replace(transfers=passes * pieces(self.depth.tiles, np.maximum(steps, 1)))
 
@@ -57,12 +57,12 @@ class BlockCore:
         """The tens digit of a template names the operand that is read only once."""
         return {1: "A", 2: "B"}.get(self.tiling.kernel // 10 % 10) == side.operand.name
 
-    def reads(self, fewest: bool) -> tuple[Traffic, Traffic]:
+    def reads(self, shares: Shares, fewest: bool) -> tuple[Traffic, Traffic]:
         """With `fewest`, each operand has all of L1 and rows as well aligned as they can be."""
         a, b = sides(self.product, self.tiling)
         return (
-            self._reads(a, self.rows, self.columns, self.row_fill, fewest),
-            self._reads(b, self.columns, self.rows, self.column_fill, fewest),
+            self._reads(a, self.rows, self.columns, shares.a, fewest),
+            self._reads(b, self.columns, self.rows, shares.b, fewest),
         )
 
     def _l2_tile(self) -> tuple[Column, Column]:
@@ -98,10 +98,12 @@ class BlockCore:
             + reread_bytes(product, product.n, 1 + self.down - tile_rows, in_tile)
         )
 
-    def work(self, fewest: bool) -> Work:
+    def work(self, fewest: bool, shares: Shares | None = None) -> Work:
         """Its GM traffic is only what L2 misses."""
         product, rows, columns = self.product, self.rows, self.columns
-        repeats = self._whole_blocks(self.row_fill * self.column_fill)
+        shares = shares or (least_shares if fewest else busiest_shares)(product, self.tiling)
+        repeats = shares.c.whole_blocks
+        bias = bias_traffic(product, columns, shares.b.whole_blocks * rows.tiles)
         # The unit flag drains the accumulator piece by piece, whatever dbL0C says.
         store = result_traffic(
             product, rows, columns, repeats, Overlap.PIECEWISE, atomic=self.atomic
@@ -109,9 +111,9 @@ class BlockCore:
         zeroing = VectorPass(float(product.m * product.n * product.output_bytes))
         return Work(
             self.cores,
-            (*self.reads(fewest), *bias_traffic(product, columns, self.rounds * rows.tiles)),
+            (*self.reads(shares, fewest), *(_for_every_block(each, shares.b) for each in bias)),
             cube_steps(product, rows, columns, self.depth, repeats, l0_doubled(self.tiling)),
-            store,
+            _for_every_block(store, shares.c),
             0.0 if fewest else self.missed_bytes(),
             (zeroing,) if self.atomic else (),
         )

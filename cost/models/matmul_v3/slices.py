@@ -119,7 +119,12 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     # Float32 output is zeroed and summed in place; any other is converted afterwards.
     converted = ACCUMULATOR_BYTES + product.output_bytes % ACCUMULATOR_BYTES
     finishing = VectorPass(float(converted * product.m * product.n)), Barrier()
-    return _work(product, tiling, share, missed, finishing)
+    work = _work(product, tiling, share, missed, finishing)
+    # Of the cores that share a slice, only the first to reach it waits for GM.
+    a, b, *bias = work.loads
+    a = a._replace(cold_bytes=a.cold_bytes * down / blocks)
+    b = b._replace(cold_bytes=b.cold_bytes / down)
+    return work._replace(loads=(a, b, *bias))
 
 
 def deterministic_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:

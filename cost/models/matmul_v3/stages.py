@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cost.machine import Machine
+from cost.models.matmul.cache import miss_share
 from cost.models.matmul.terms import VectorPass
 from cost.work import Compute, ComputeTime
 from search_spaces.arithmetic import Column
@@ -35,12 +36,13 @@ class Barrier(NamedTuple):
 
 
 def after_repacking(
-    problem: MatmulV3Problem, platform: Platform
+    problem: MatmulV3Problem, platform: Platform, cores: Column
 ) -> tuple[Geometry, tuple[Compute, ...]]:
     """The product as the cubes find it, and the stage that rewrites its operands first."""
     product, repacked = geometry(problem, platform), repacking(problem, platform)
     if not repacked.either:
         return product, ()
     elements = problem.k * (repacked.a * problem.m + repacked.b * problem.n)
-    rewriting = VectorPass(2.0 * problem.element_bytes * elements)
+    moved = 2.0 * problem.element_bytes * elements
+    rewriting = VectorPass(moved, cores, moved * miss_share(product, moved), reorders=True)
     return replace(product, a_nz=repacked.a, b_nz=product.b_nz or repacked.b), (rewriting,)

@@ -18,6 +18,7 @@ from search_spaces.transpose.templates.vconv import COLUMNS, ROWS
 from search_spaces.transpose.walk import Batch, along_one_axis
 
 _BANKS = REGISTER_BYTES // gather_layout.BANK_BYTES
+_PASSES_PER_SQUARE = 8  # Guessed: its 16 blocks are read and written two in a cycle.
 _ADDRESSES = 2 * SQUARE_EDGE  # Of one transposing instruction: its source and target rows.
 
 
@@ -57,7 +58,7 @@ def _lines(extents: Extents, axis: int, matrix: tuple[int, ...], merged: Column)
 
 def _transposing(squares: Column, instructions: Column) -> tuple[Operations, ...]:
     return (
-        Operations("vector", "square_cycles", squares),
+        Operations("vector", "register_cycles", squares * _PASSES_PER_SQUARE),
         Operations("scalar", "address_cycles", instructions * _ADDRESSES),
     )
 
