@@ -12,6 +12,7 @@ from autotune.workload.expansion import RawLine
 from autotune.workload.options import ReadOptions
 from autotune.workload.spellings import squashed, without_repeats
 from autotune.workload.streams import MIB, Source
+from autotune.workload.sweeps import require_campaign_size
 from search_spaces.errors import AutotuneError
 
 MAX_JSON_BYTES = 256 * MIB
@@ -52,7 +53,9 @@ def _spans_lines(text: str) -> bool:
 
 def _lines(text: str, source: str) -> Iterator[RawLine | Rejection]:
     stem = Path(source).stem
-    for number, line in enumerate(text.split("\n"), start=1):
+    lines = text.split("\n")
+    require_campaign_size(sum(1 for line in lines if line.strip()), source)
+    for number, line in enumerate(lines, start=1):
         if not (line := line.strip(_PADDING).removesuffix(",")):
             continue
         origin, name = f"{source}, line {number}", f"{stem}:{number}"
@@ -66,10 +69,12 @@ def _lines(text: str, source: str) -> Iterator[RawLine | Rejection]:
 def _items(text: str, source: str) -> Iterator[RawLine]:
     stem = Path(source).stem
     try:
-        for number, item in enumerate(_values(text), start=1):
-            yield RawLine(item, f"{source}, item {number}", f"{stem}:{number}")
+        items = list(_values(text))
     except (ValueError, RecursionError) as error:
         raise AutotuneError(f"{source} is not valid JSON: {error}") from None
+    require_campaign_size(len(items), source)
+    for number, item in enumerate(items, start=1):
+        yield RawLine(item, f"{source}, item {number}", f"{stem}:{number}")
 
 
 def _values(text: str) -> Iterable[Any]:

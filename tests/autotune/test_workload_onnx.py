@@ -55,6 +55,27 @@ def test_each_kind_of_node_reads_without_its_external_weights(cli, tmp_path):
     assert "BatchMatMul): 1 MatMul" in result.err
 
 
+def test_shape_arithmetic_is_worked_out_in_old_opsets(cli, tmp_path):
+    node = helper.make_node
+    nodes = [
+        node("Shape", ["x"], ["sizes"]),
+        node("Gather", ["sizes", "zero"], ["batch"]),
+        node("Unsqueeze", ["batch"], ["leading"], axes=[0]),
+        node("Concat", ["leading", "heads"], ["split"], axis=0),
+        node("Reshape", ["x", "split"], ["y"]),
+        node("Transpose", ["y"], ["z"], perm=[0, 2, 1]),
+    ]
+    stored = {"zero": 0, "heads": [8, -1]}
+    tensors = [numpy_helper.from_array(np.array(v, np.int64), name) for name, v in stored.items()]
+    source = helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, 96])
+    graph = helper.make_graph(nodes, "heads", [source], [], tensors)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)])
+    onnx.save(model, tmp_path / "m.onnx")
+    assert_lines(
+        cli("workload", "m.onnx", "--dim", "x.0=3", "--json").lines, [{"shape": [3, 8, 12]}]
+    )
+
+
 def test_an_unbound_size_is_asked_for(cli, tmp_path):
     onnx.save(small_network("batch"), tmp_path / "m.onnx")
     result = cli("workload", "m.onnx", "--dim", "bacth=1")

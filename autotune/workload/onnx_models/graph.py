@@ -124,7 +124,13 @@ class Graph:
                     return None
             elif any(each.t.data_location == TensorProto.EXTERNAL for each in node.attribute):
                 return None
-            evaluator: Any = ReferenceEvaluator(node, opsets=versions)
+            # Given a bare node, the evaluator assumes the newest opset.
+            ends = (
+                list(map(helper.make_empty_tensor_value_info, each))
+                for each in (inputs, node.output)
+            )
+            alone = helper.make_graph([node], node.op_type, next(ends), next(ends))
+            evaluator: Any = ReferenceEvaluator(alone, opsets=versions)
             return np.asarray(evaluator.run(None, inputs)[0])
         return None
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from autotune.workload.spellings import (
     squashed,
     without_repeats,
 )
+from autotune.workload.sweeps import MAX_PROBLEMS, require_campaign_size
 from autotune.workload.tables.numbers import Numbers, is_number
 from autotune.workload.tables.rows import SPACES, Row, plain
 from search_spaces.errors import ProblemError
@@ -68,14 +69,16 @@ def known_columns(cells: Sequence[str]) -> int:
 def read_problems(
     rows: Iterator[Row], separator: str, source: str, options: ReadOptions
 ) -> Iterator[RawLine | Rejection]:
-    sample = list(islice(rows, _SAMPLE_ROWS))
+    table = list(islice(rows, MAX_PROBLEMS + 2))  # The header, and one row too many.
+    require_campaign_size(len(table) - 1, f"{source} up to line {table[-1].line}")
+    sample = table[:_SAMPLE_ROWS]
     columns = list(map(_column, sample[0].cells))
     numeric = [_readers().get(name) in (read_integer, read_number) for name in columns]
     cells = (
         c for row in sample[1:] for c, wanted in zip(row.cells, numeric, strict=False) if wanted
     )
     numbers, stem, implied = Numbers(map(plain, cells), separator), Path(source).stem, {}
-    for row in chain(sample, rows):
+    for row in table:
         origin, name = f"{source}, line {row.line}", f"{stem}:{row.line}"
         if known_columns(row.cells):  # Joined files, or one table under another.
             columns = list(map(_column, row.cells))
