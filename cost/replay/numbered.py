@@ -1,4 +1,4 @@
-"""A loop over numbered tiles that folds in NumPy, for shares too long to fold one by one."""
+"""Loops over numbers, which fold without a look at each iteration."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,3 +21,16 @@ class NumberedLoop(Loop[int]):
             (self.items[(kinds == kind).argmax()], count) for kind, count in counts.items()
         )
         self.outline = frozenset(counts.items())
+
+
+class StepLoop(Loop[int]):
+    """The offsets of the steps along a length. All are alike but a short last one."""
+
+    __slots__ = ()
+
+    def __init__(self, length: int, step: int) -> None:
+        full, rest = divmod(length, step)
+        self.items = range(0, length, step)  # type: ignore[assignment]  # Read like a tuple.
+        kinds = (0, full), (length - rest, min(rest, 1))
+        self.folded = tuple((offset, count) for offset, count in kinds if count)
+        self.outline = frozenset({((length, step), 1)})

@@ -1,6 +1,5 @@
 """Replay of Range: each core adds an offset to one ramp, step after step."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from cost.replay.coverage import Coverage
 from cost.replay.errors import require_positive
 from cost.replay.launch import fixed_shares, require_true_fields
 from cost.replay.loops import Loop, as_slice
+from cost.replay.numbered import StepLoop
 from cost.replay.run import Buffer, Run, compare
 from search_spaces.arithmetic import BLOCK_BYTES, round_up
 from search_spaces.dtypes import DTYPE_BYTES
@@ -32,7 +32,6 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     require_true_fields(tiling.misstated)
     step = min(tiling.core_elements, tiling.step_limit)
     buffers = _reserve(problem.dtype, step, run)
-    steps_of = cache(lambda length: Loop(run.cut(range(length), step)))
     coverage = Coverage((elements,))
     coverage.write_grid(shares)
     coverage.check()
@@ -40,13 +39,14 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     output = run.blank(elements, dtype=np.float64)
     ramp = np.arange(step if run.computes else 0, dtype=np.float64)
     for share in run.each_core(Loop(shares)):
-        for span in run.each(steps_of(len(share))):
+        for offset in run.each(StepLoop(len(share), step)):
+            span = share[offset : offset + step]
             for buffer, element_bytes in buffers:
                 buffer.fill(len(span) * element_bytes)
             run.move("output", len(span) * DTYPE_BYTES[problem.dtype])
             if run.computes:
-                indices = ramp[: len(span)] + (share.start + span.start)
-                output[as_slice(span, -share.start)] = problem.start + indices * problem.delta
+                indices = ramp[: len(span)] + span.start
+                output[as_slice(span)] = problem.start + indices * problem.delta
     if run.computes:
         compare(output, problem.start + np.arange(elements, dtype=np.float64) * problem.delta)
 

@@ -20,5 +20,5 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     product = Product(problem, bias_dtype, run)
     template(Library(product, tiling, run))
     product.check_result()
-    if template in (walk_deterministic, walk_atomic) and not tiling.l2_tiles_m * tiling.l2_tiles_n:
+    if template is not walk_serial and 0 in (tiling.l2_tiles_m, tiling.l2_tiles_n):
         raise NotCoveredError("only serial split-K is known to run with an L2 tile count of 0")

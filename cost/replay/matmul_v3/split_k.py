@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from cost.replay.errors import require
+from cost.replay.errors import NotCoveredError, require
 from cost.replay.launch import even_shares
 from cost.replay.loops import Loop, as_slice
 from cost.replay.matmul.library import Call, Library
@@ -11,6 +11,8 @@ from cost.replay.matmul_v3.base import computed_part
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, ceil_div
 
 _COMPILED_EDGE, _COMPILED_K_BYTES = 128, 256  # The deterministic template's base block.
+# Its L1 plans, as stepM, stepN, stepKa, stepKb and iterateOrder.
+_COMPILED_PLANS = ((3, 1, 3, 3, 1), (1, 3, 3, 3, 0))
 
 
 def _block_outline(block: tuple[range, range]) -> tuple[int, int]:
@@ -105,6 +107,9 @@ def walk_deterministic(library: Library) -> None:
                 library.multiply(Call(*panel, depths, sums, ACCUMULATOR_BYTES, adds))
         if run.computes:
             product.output += sums
+    plan = tiling.step_m, tiling.step_n, tiling.step_ka, tiling.step_kb, tiling.order
+    if plan not in _COMPILED_PLANS:
+        raise NotCoveredError("deterministic split-K is known only with its two L1 plans")
 
 
 def walk_atomic(library: Library) -> None:

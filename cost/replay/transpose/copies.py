@@ -19,7 +19,6 @@ from cost.replay.transpose.tensors import (
 
 _NDDMA_LEVELS = 5  # Of the strided load that permutes as it copies.
 _THREAD_INDEX_LIMIT = 2**31
-_THREAD_WAVES = 2  # CANN launches the remainder of an uneven split as extra blocks.
 
 
 def _all_of_ub(run: Run, copies: int) -> Buffer:
@@ -47,8 +46,9 @@ def small_shape(tensors: Tensors, tiling: Any) -> None:
     suited = tensors.rank >= 2 and tensors.elements < _THREAD_INDEX_LIMIT
     tensors.require_suited("small_shape", suited)
     require_positive({"blkFactor": tiling.core_elements})
-    fits_waves = tensors.elements <= tiling.core_elements * cores * _THREAD_WAVES
-    slots = cores * _THREAD_WAVES if fits_waves else cores
+    # CANN launches the remainder of an uneven split as extra blocks, which form a second wave.
+    left_over = tensors.elements - tiling.core_elements * cores
+    slots = 2 * cores if left_over <= max(cores, tiling.core_elements) else cores
     blocks = fixed_shares(tensors.elements, "blkFactor", tiling.core_elements, slots)
     if len(blocks) > cores:
         run.remarks.append(f"Its {len(blocks)} blocks run on the {cores} cores in two waves")
@@ -56,7 +56,6 @@ def small_shape(tensors: Tensors, tiling: Any) -> None:
     coverage.write_grid(blocks)
     coverage.check()
 
-    strides = tensors.strides(tensors.axes)
     queues = (Loop(blocks[core::cores]) for core in range(cores))
     for queue in run.each_core(Loop(queues, lambda queue: queue.outline)):
         for block in run.each(queue):
@@ -66,7 +65,7 @@ def small_shape(tensors: Tensors, tiling: Any) -> None:
                 rest, sources = np.arange(block.start, block.stop), np.zeros(len(block), np.int64)
                 for axis in reversed(tensors.perm):
                     rest, index = np.divmod(rest, tensors.shape[axis])
-                    sources += index * strides[axis]
+                    sources += index * tensors.source.strides[axis]
                 tensors.output[as_slice(block)] = tensors.input[sources]
 
 

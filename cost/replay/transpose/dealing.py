@@ -1,7 +1,6 @@
 """Which boxes each core moves. A core's tally is open while its boxes are yielded."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from itertools import product
 from math import prod
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from cost.replay.coverage import Coverage
 from cost.replay.launch import even_shares
 from cost.replay.loops import Loop, as_slice, clip
-from cost.replay.numbered import TILES_PER_ITERATION, NumberedLoop
+from cost.replay.numbered import TILES_PER_ITERATION, NumberedLoop, StepLoop
 from cost.replay.run import require_cores
 from cost.replay.transpose.tensors import Box, Tensors
 from search_spaces.arithmetic import ceil_div
@@ -72,17 +71,13 @@ def stepped_boxes(
     coverage.write_grid(*spans)
     coverage.check()
 
-    @cache
-    def steps_over(axis: int, length: int) -> Loop[range]:
-        return Loop(run.cut(range(length), steps.get(axis, length)))
-
     def within(region: Box, box: Box) -> Iterator[Box]:
         if (axis := len(box)) == tensors.rank:
             yield box
             return
-        first = region[axis].start
-        for span in run.each(steps_over(axis, len(region[axis]))):
-            yield from within(region, (*box, range(first + span.start, first + span.stop)))
+        span, step = region[axis], steps.get(axis, shape[axis])
+        for offset in run.each(StepLoop(len(span), step)):
+            yield from within(region, (*box, span[offset : offset + step]))
 
     for region in run.each_core(Loop(product(*spans), lambda region: len(region[split_axis]))):
         yield from within(region, ())

@@ -33,6 +33,28 @@ def require_burst_count(bursts: int) -> None:
     )
 
 
+class Layout:
+    """A tensor whose axes lie in this order, outermost first."""
+
+    def __init__(self, shape: Sequence[int], order: Sequence[int]) -> None:
+        self.order = order
+        self.strides = {
+            axis: prod(shape[inner] for inner in order[place + 1 :])
+            for place, axis in enumerate(order)
+        }
+        self._offsets: dict[tuple[int, ...], Data] = {}
+
+    def addresses(self, box: Box, burst_axes: int) -> Data:
+        """Of a box's elements, when each burst spans so many trailing axes."""
+        if (size := (*map(len, box), burst_axes)) not in self._offsets:
+            offsets = np.arange(volume(box, self.order[-burst_axes:]))
+            for axis in reversed(self.order[:-burst_axes]):
+                offsets = np.add.outer(np.arange(len(box[axis])) * self.strides[axis], offsets)
+            self._offsets[size] = offsets.ravel()
+        first = sum(box[axis].start * stride for axis, stride in self.strides.items())
+        return first + self._offsets[size]
+
+
 class Tensors:
     """Both are flat, so that a burst lands where its address and length put it."""
 
@@ -43,6 +65,7 @@ class Tensors:
         self.rank, self.elements = len(self.shape), prod(self.shape)
         self.axes = tuple(range(self.rank))
         self.element_bytes = DTYPE_BYTES[problem.dtype]
+        self.source, self.target = Layout(self.shape, self.axes), Layout(self.shape, self.perm)
         self.input, self.output = run.seeded(self.elements), run.blank(self.elements)
 
     def require_suited(self, template: str, suited: bool) -> None:
@@ -57,12 +80,6 @@ class Tensors:
         run = volume(box, run_axes)
         return int(volume(box, self.axes) // run * round_up(run * self.element_bytes, BLOCK_BYTES))
 
-    def strides(self, order: Sequence[int]) -> dict[int, int]:
-        return {
-            axis: prod(self.shape[inner] for inner in order[place + 1 :])
-            for place, axis in enumerate(order)
-        }
-
     def move(self, box: Box, load_axes: int = 1, store_axes: int = 1, stores: int = 1) -> None:
         """Load a box and store it permuted, in bursts over so many trailing axes of each side."""
         for axis in (*self.axes[-load_axes:][1:], *self.perm[-store_axes:][1:]):
@@ -74,14 +91,6 @@ class Tensors:
         self.run.move("input", size)
         self.run.move("output", size, stores)
         if self.run.computes:
-            tile = self.input[self._addresses(box, self.axes, load_axes)]
+            tile = self.input[self.source.addresses(box, load_axes)]
             permuted = tile.reshape([len(span) for span in box]).transpose(self.perm)
-            self.output[self._addresses(box, self.perm, store_axes)] = permuted.ravel()
-
-    def _addresses(self, box: Box, order: Sequence[int], burst_axes: int) -> Data:
-        strides = self.strides(order)
-        starts = np.array([sum(box[axis].start * strides[axis] for axis in order)])
-        for axis in order[:-burst_axes]:
-            if len(box[axis]) > 1:
-                starts = np.add.outer(starts, np.arange(len(box[axis])) * strides[axis])
-        return np.add.outer(starts, np.arange(volume(box, order[-burst_axes:]))).ravel()
+            self.output[self.target.addresses(box, store_axes)] = permuted.ravel()
