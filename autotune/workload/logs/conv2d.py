@@ -73,11 +73,11 @@ def _selector(messages: Fields) -> dict[str, int]:
     return {name: int(digit) for name, digit in digits}
 
 
-def _path(messages: Fields) -> Record:
+def _path(messages: Fields, numbers: Fields) -> Record:
     if "M mode" in messages:
         return {"path": "m_basic_block" if "basic" in messages["M mode"] else "m_formula"}
     if "HW mode" in messages:
-        return {"path": "hw_dma" if _numbers(messages)["khL1"] else "hw_formula"}
+        return {"path": "hw_dma" if numbers["khL1"] else "hw_formula"}
     return {}
 
 
@@ -89,7 +89,7 @@ def _tiling(messages: Fields) -> Record:
         c04 = selector.get("enableSmallChannel", 0)
     cost = re.search(r"minCost:([\d,\s]+)\.", messages.get("split", ""))
     return {
-        **_path(messages),
+        **_path(messages, numbers),
         "mMode": int(numbers["woL1"] == 0),
         **numbers.only(name for name in DECISION_NAMES if name not in _NOT_PRINTED),
         "isC04Flag": c04,

@@ -10,7 +10,7 @@ from autotune.workload.logs.records import Marker
 from results_db.banks import bank_format
 from results_db.banks.checking import key_differences
 from search_spaces.errors import ProblemError
-from search_spaces.fields import Record, read_number, read_problem
+from search_spaces.fields import Record, read_problem
 from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform, known_platforms
 
@@ -69,7 +69,8 @@ class LogFormat:
 
 def pairs(message: str) -> Fields:
     """The first of a repeated name counts, since other output may follow a message."""
-    return Fields((name, read_number(value)) for name, value in reversed(_PAIR.findall(message)))
+    found = reversed(_PAIR.findall(message))
+    return Fields({name: float(text) if "." in text else int(text) for name, text in found})
 
 
 def without_cut_number(message: str) -> str:
