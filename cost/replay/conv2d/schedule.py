@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from cost.replay.conv2d.layer import Direction, Layer
 from cost.replay.coverage import Coverage
-from cost.replay.errors import require
 from cost.replay.loops import Loop, clip
+from cost.replay.reduction import Step, reduction_steps
 from cost.replay.run import Run
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
 
@@ -39,14 +39,6 @@ class Share(NamedTuple):
     channels: Loop[Block]
     rows: Loop[Block]
     columns: Loop[Block]
-
-
-class Step(NamedTuple):
-    """One product in L0, and the stretches of the reduction that are fetched just before it."""
-
-    depths: range
-    input_fetch: range | None
-    weight_fetch: range | None
 
 
 class Schedule:
@@ -137,13 +129,6 @@ class Schedule:
     def _steps(self) -> Loop[Step]:
         layer, tiling = self.layer, self.tiling
 
-        def fetch(depths: range, held: int, operand: str) -> range | None:
-            if held >= layer.depth:
-                return None
-            start = depths.start // held * held
-            require(depths.stop <= start + held, f"a step reads past the {operand} held in L1")
-            return clip(start, start + held, layer.depth) if depths.start == start else None
-
         def outline(step: Step) -> Hashable:
             fetches = step.input_fetch, step.weight_fetch
             return len(step.depths), *(
@@ -152,15 +137,10 @@ class Schedule:
             )
 
         least = layer.problem.cin - (layer.groups - 1) * layer.cin
-        steps = (
-            Step(
-                depths,
-                fetch(depths, tiling.l1_depth_a, "input"),
-                fetch(depths, tiling.l1_depth_b, "weights"),
-            )
-            for depths in self.run.cut(range(layer.depth), tiling.l0_depth)
+        chunks = (
+            held if held < layer.depth else None for held in (tiling.l1_depth_a, tiling.l1_depth_b)
         )
-        return Loop(steps, outline)
+        return Loop(reduction_steps(self.run, layer.depth, tiling.l0_depth, *chunks), outline)
 
     def shares(self) -> Loop[Share]:
         shares = (Share(*loops) for loops in product(*self.axes))

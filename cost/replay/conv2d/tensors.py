@@ -1,21 +1,12 @@
 """The data of a convolution: what each copy takes from it, and the plain reference."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from cost.replay.conv2d.layer import Layer
 from cost.replay.conv2d.schedule import Group
-from cost.replay.errors import require
+from cost.replay.held import Held
 from cost.replay.loops import as_slice
 from cost.replay.run import Data, Run
-
-
-class Held(NamedTuple):
-    """Part of a tensor in L1, with the position of its first element on each axis."""
-
-    values: Data
-    origin: tuple[int, ...]
 
 
 class Tensors:
@@ -62,18 +53,7 @@ class Tensors:
         column = out_column * across.stride + (tap_column * across.dilation - across.pad)
         real = (row >= 0) & (row < down.size) & (column >= 0) & (column < across.size)
         real &= channel < group.cin
-        place = [
-            index - first for index, first in zip((channel, row, column), held.origin, strict=True)
-        ]
-        inside = real
-        for index, size in zip(place, held.values.shape[1:], strict=True):
-            inside = inside & (index >= 0) & (index < size)
-        require(np.array_equal(inside, real), "a step reads input that L1 does not hold")
-        if not held.values.size:
-            return np.zeros((len(held.values), *real.shape), np.float32)
-        _, _, height, width = held.values.shape
-        flat = (place[0] * height + place[1]) * width + place[2]
-        return held.values.reshape(len(held.values), -1).take(flat, axis=1, mode="clip") * real
+        return held.gather((channel, row, column), real)
 
     def reference(self) -> Data:
         layer, problem = self.layer, self.layer.problem
