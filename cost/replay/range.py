@@ -8,7 +8,7 @@ from cost.replay.coverage import Coverage
 from cost.replay.errors import require_positive
 from cost.replay.launch import fixed_shares, require_true_fields
 from cost.replay.loops import Loop, as_slice
-from cost.replay.numbered import StepLoop
+from cost.replay.numbered import step_offsets
 from cost.replay.run import Buffer, Run, compare
 from search_spaces.arithmetic import BLOCK_BYTES, round_up
 from search_spaces.dtypes import DTYPE_BYTES
@@ -39,7 +39,7 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     output = run.blank(elements, dtype=np.float64)
     ramp = np.arange(step if run.computes else 0, dtype=np.float64)
     for share in run.each_core(Loop(shares)):
-        for offset in run.each(StepLoop(len(share), step)):
+        for offset in run.each(step_offsets(len(share), step)):
             span = share[offset : offset + step]
             for buffer, element_bytes in buffers:
                 buffer.fill(len(span) * element_bytes)

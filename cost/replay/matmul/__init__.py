@@ -7,7 +7,7 @@ from cost.replay.errors import require
 from cost.replay.loops import Loop, clip
 from cost.replay.matmul.library import Call, Library
 from cost.replay.matmul.product import Product
-from cost.replay.numbered import StepLoop
+from cost.replay.numbered import step_offsets
 from cost.replay.run import Run, require_cores
 from search_spaces.arithmetic import ceil_div
 
@@ -30,7 +30,7 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     repeats = max(problem.batch_a, problem.batch_b) * ceil_div(len(calls), cubes)
     discarded = run.blank(problem.m, problem.n) if repeats > 1 else None
     for call in run.each_core(Loop(calls, lambda call: call.outline)):
-        for repeat in run.each(StepLoop(repeats, 1)):
+        for repeat in run.each(step_offsets(repeats, 1)):
             library.multiply(call._replace(target=discarded) if repeat else call)
     product.check_result()
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cost.replay.errors import NotCoveredError, require
 from cost.replay.loops import Loop, clip
 from cost.replay.matmul.library import Call, Library
-from cost.replay.numbered import NumberedLoop
+from cost.replay.numbered import CountedLoop
 from search_spaces.arithmetic import ceil_div
 
 Numbers: TypeAlias = NDArray[np.int64]
@@ -40,11 +40,15 @@ def walk_base(library: Library) -> None:
     blocks, owners = _deal(tiling, down, across)
     visits = np.bincount(blocks, minlength=down * across)
     require((visits == 1).all(), "the L2 tiles do not deal every block exactly once")
-    kinds = np.zeros((down, across), np.uint8)
-    kinds[-1] += len(rows[-1]) < len(rows[0])
-    kinds[:, -1] += 2 * (len(columns[-1]) < len(columns[0]))
-    taken = (blocks[owners == core] for core in range(tiling.cores))
-    shares = (NumberedLoop(numbers, kinds.ravel()[numbers]) for numbers in taken)
+    # Blocks are alike but for the last row, the last column and their corner.
+    examples = 0, (down - 1) * across, across - 1, down * across - 1
+    kinds = (blocks >= examples[1]) + 2 * (blocks % across == across - 1)
+    counts = np.zeros((tiling.cores, len(examples)), np.int64)
+    np.add.at(counts, (owners, kinds), 1)
+    shares = (
+        CountedLoop(blocks[owners == core].tolist(), zip(examples, tally, strict=True))
+        for core, tally in enumerate(counts.tolist())
+    )
     for share in run.each_core(Loop(shares, lambda share: share.outline)):
         for block in run.each(share):
             part = rows[block // across], columns[block % across], depths

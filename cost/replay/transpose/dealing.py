@@ -1,19 +1,25 @@
 """Which boxes each core moves. A core's tally is open while its boxes are yielded."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cost.replay.coverage import Coverage
 from cost.replay.launch import even_shares
-from cost.replay.loops import Loop, as_slice, clip
-from cost.replay.numbered import TILES_PER_ITERATION, NumberedLoop, StepLoop
+from cost.replay.loops import Loop, clip
+from cost.replay.numbered import CountedLoop, step_offsets
 from cost.replay.run import require_cores
 from cost.replay.transpose.tensors import Box, Tensors
 from search_spaces.arithmetic import ceil_div
+
+Numbers: TypeAlias = NDArray[np.int64]
+# Some tiles: a span of tile indices for each axis.
+Part: TypeAlias = dict[int, range]
 
 
 class Grid:
@@ -29,12 +35,13 @@ class Grid:
         require_cores(cores, self.tensors.run.platform.vector_cores)
         return even_shares(self.tiles, cores)
 
-    def box(self, number: int) -> Box:
+    def box(self, number: int, among: Part | None = None) -> Box:
         spans = {}
         for axis in reversed(self.order):
-            number, index = divmod(number, self.counts[axis])
-            extent = self.extents[axis]
-            spans[axis] = clip(index * extent, (index + 1) * extent, self.tensors.shape[axis])
+            indices = among[axis] if among else range(self.counts[axis])
+            number, place = divmod(number, len(indices))
+            start = indices[place] * self.extents[axis]
+            spans[axis] = clip(start, start + self.extents[axis], self.tensors.shape[axis])
         return [spans[axis] for axis in self.tensors.axes]
 
     def boxes(self, shares: list[range], passes: Sequence[int] = ()) -> Iterator[Box]:
@@ -43,22 +50,53 @@ class Grid:
         coverage = Coverage((self.tiles,), "tile")
         coverage.write_grid(shares)
         coverage.check()
-        run.spend(self.tiles // TILES_PER_ITERATION)
-        kinds = self._short_axes(passes or self.tensors.axes)
-        numbers = np.argsort(kinds, kind="stable") if passes else np.arange(self.tiles)
+        parts = self._parts(passes or self.tensors.axes)
+        bounds = np.array([*(share.start for share in shares), self.tiles])
         if passes:
-            kinds = kinds[numbers]
-        loops = (NumberedLoop(numbers[part], kinds[part]) for part in map(as_slice, shares))
+            *firsts, _ = edges = [0, *accumulate(prod(map(len, part.values())) for part in parts)]
+            passed = [np.clip(bounds, start, stop) for start, stop in pairwise(edges)]
+        else:
+            firsts = [self._first_number(part) for part in parts]
+            passed = [self._tiles_before(bounds, part) for part in parts]
+        loops = (
+            CountedLoop(share, zip(firsts, tally, strict=True))
+            for share, tally in zip(shares, np.diff(passed).T.tolist(), strict=True)
+        )
         for share in run.each_core(Loop(loops, lambda share: share.outline)):
-            yield from map(self.box, run.each(share))
+            for number in run.each(share):
+                if passes:
+                    current = bisect_right(firsts, number) - 1
+                    yield self.box(number - firsts[current], parts[current])
+                else:
+                    yield self.box(number)
 
-    def _short_axes(self, axes: Sequence[int]) -> NDArray[np.uint8]:
-        """For each tile, one bit for each of these axes on which it is short."""
-        kinds = np.zeros([self.counts[axis] for axis in self.order], np.uint8)
-        for bit, axis in enumerate(axes):
-            if self.tensors.shape[axis] % self.extents[axis]:
-                np.moveaxis(kinds, self.order.index(axis), 0)[-1] += 1 << bit
-        return kinds.ravel()
+    def _parts(self, axes: Sequence[int]) -> list[Part]:
+        """The tiles of each size: on these axes, either the full ones or the short last one."""
+        parts = [dict(enumerate(map(range, self.counts)))]
+        for axis in axes:
+            full = self.tensors.shape[axis] // self.extents[axis]
+            sizes = filter(None, (range(full), range(full, self.counts[axis])))
+            parts = [part | {axis: indices} for indices in sizes for part in parts]
+        return parts
+
+    def _first_number(self, part: Part) -> int:
+        number = 0
+        for axis in self.order:
+            number = number * self.counts[axis] + part[axis].start
+        return number
+
+    def _tiles_before(self, numbers: Numbers, part: Part) -> Numbers:
+        """How many tiles of the part precede each number, found one digit at a time."""
+        before, within = np.zeros_like(numbers), np.ones(len(numbers), np.bool_)
+        stride, inner_tiles = self.tiles, prod(map(len, part.values()))
+        for axis in self.order:
+            indices = part[axis]
+            stride, inner_tiles = stride // self.counts[axis], inner_tiles // len(indices)
+            index, numbers = np.divmod(numbers, stride)
+            passed = np.minimum(np.maximum(index - indices.start, 0), len(indices))
+            before += within * passed * inner_tiles
+            within &= (indices.start <= index) & (index < indices.stop)
+        return before
 
 
 def stepped_boxes(
@@ -76,7 +114,7 @@ def stepped_boxes(
             yield box
             return
         span, step = region[axis], steps.get(axis, shape[axis])
-        for offset in run.each(StepLoop(len(span), step)):
+        for offset in run.each(step_offsets(len(span), step)):
             yield from within(region, (*box, span[offset : offset + step]))
 
     for region in run.each_core(Loop(product(*spans), lambda region: len(region[split_axis]))):
