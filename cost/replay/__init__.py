@@ -21,7 +21,8 @@ class Replay:
     ok: bool | None  # None where replay does not cover the tiling.
     reason: str
     computed: bool = False  # The result was compared with the reference.
-    traffic: Mapping[str, Moved] = field(default_factory=dict)  # The most that any core moved.
+    traffic: Mapping[str, Moved] = field(default_factory=dict)  # Of the core with most bytes.
+    most_transfers: Mapping[str, int] = field(default_factory=dict)  # Of any core.
 
 
 def has_replay(op: str) -> bool:
@@ -53,4 +54,4 @@ def replay(
             "the arithmetic"
         )
     reason = " ".join(f"{sentence}." for sentence in (found, *run.remarks))
-    return Replay(True, reason, run.computes, run.busiest_traffic())
+    return Replay(True, reason, run.computes, run.busiest_traffic(), run.most_transfers())

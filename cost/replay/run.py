@@ -121,11 +121,14 @@ class Run:
 
     def busiest_traffic(self) -> dict[str, Moved]:
         """For each tensor, the tally of the core that moves most bytes of it."""
+        return {tensor: Moved(*max(tallies)) for tensor, tallies in self._tallies().items()}
+
+    def most_transfers(self) -> dict[str, int]:
+        return {tensor: max(n for _, n in tallies) for tensor, tallies in self._tallies().items()}
+
+    def _tallies(self) -> dict[str, list[list[int]]]:
         tensors = {tensor for core in self._traffic for tensor in core}
-        return {
-            tensor: Moved(*max(core.get(tensor, [0, 0]) for core in self._traffic))
-            for tensor in tensors
-        }
+        return {each: [core[each] for core in self._traffic if each in core] for each in tensors}
 
     def seeded(self, *shape: int) -> Data:
         """An input of small integers."""

@@ -117,7 +117,7 @@ class BusiestCore:
             "input",
             GM_TO_L1,
             moved,
-            transfers=self.stacks * passes * blocks * chunks,
+            transfers=self.stacks * passes * blocks * chunks * (pixels > 0),
             rows=image_passes * rows,
             overlap=overlap_of(self.tiling.l1a_buffers),
             extra=(("staged_cycles_per_byte", moved),) if conv.dma else (),

@@ -122,8 +122,7 @@ class BlockReads:
             np.bincount(pair * self.most + core, each, len(dims) * self.most).reshape(-1, self.most)
             for each in (read, read > 0)  # A window in the padding is filled, not copied.
         )
-        busiest = np.arange(len(dims)), np.argmax(lines * MAX_LISTED_BLOCKS + copies, axis=1)
-        return lines[busiest], np.maximum(copies[busiest], 1)
+        return lines.max(axis=1), np.maximum(copies.max(axis=1), 1)
 
 
 block_reads = lru_cache(maxsize=8)(BlockReads)

@@ -82,12 +82,17 @@ class BusiestCore:
             return each_pass
         # Tasks whose blocks are all skipped load nothing.
         task_taps = np.minimum(share.tasks * product.taps, share.taps)
-        held = np.minimum(share.tasks, share.passes), task_taps, share.task_weights
+        held = share.live_tasks, task_taps, share.task_weights
         if tiling.keep_filter and layer.groups == 1 and not product.split:
             runs = run_counts(product, tiling)
             period = runs.channels * task_strides(product, runs).channels
             steady = (runs.channels == 1) | (tiling.cores % period == 0)
-            held = _either(steady, once, held)
+            kept = (
+                share.reloads,
+                share.reloads * layer.window,
+                share.reloaded_channels * layer.window,
+            )
+            held = _either(steady, once, _either(kept[2] < held[2], kept, held))
         covers = tiling.step_b * tiling.base_k >= tiling.core_cout * product.taps
         return _either(covers & (tiling.l1b_buffers == 1), held, each_pass)
 

@@ -34,6 +34,9 @@ class Share(NamedTuple):
     """Counts per dY channel where the reduction enters; `taps` count over all blocks."""
 
     tasks: Column
+    live_tasks: Column  # Those that multiply something.
+    reloads: Column  # Tasks that load the filter although it is kept between tasks.
+    reloaded_channels: Column
     task_channels: Column
     task_weights: Column  # If each task loads its filter once.
     passes: Column
@@ -53,11 +56,14 @@ class Share(NamedTuple):
 # Each count's factor along the pixels, the depths and the channels.
 _FACTORS = Share(
     tasks=("runs", "runs", "runs"),
-    task_channels=("runs", "runs", "length"),
+    live_tasks=("live_runs", "live_runs", "runs"),
+    reloads=("runs", "runs", "runs"),
+    reloaded_channels=("runs", "runs", "length"),
+    task_channels=("runs", "runs", "real"),
     task_weights=("run_taps", "live_runs", "length"),
     passes=("passes", "taps", "runs"),
     fetches=("fetches", "taps", "runs"),
-    read=("read", "taps", "runs"),
+    read=("read", "taps", "filled"),
     taps=("taps", "taps", "runs"),
     weights=("taps", "taps", "length"),
     padded_weights=("taps", "taps", "padded"),
@@ -66,7 +72,7 @@ _FACTORS = Share(
     stores=("stores", "planes", "runs"),
     stored_channels=("stores", "planes", "length"),
     stored_pixels=("written", "planes", "runs"),
-    written=("written", "planes", "length"),
+    written=("written", "planes", "real"),
 )
 
 
@@ -108,8 +114,6 @@ def _images(product: Geometry) -> int:
 def _most_per_core(product: Geometry, tiling: BackpropTiling, cores: int) -> NDArray[Any]:
     runs = run_counts(product, tiling)
     strides, image_tasks = task_strides(product, runs), runs.pixels * runs.depths * runs.channels
-    rounds, extra = divmod(_images(product), cores)
-    images = np.fft.fft(rounds + (np.arange(cores) < extra))[_frequencies(image_tasks, cores)]
     pixels = _pixel_spectra(product, tiling, strides.pixels, cores, 0)
     for phase in range(1, product.task_phases):
         offset = image_tasks % cores * (phase * _images(product) % cores)
@@ -117,12 +121,30 @@ def _most_per_core(product: Geometry, tiling: BackpropTiling, cores: int) -> NDA
         later = _pixel_spectra(product, tiling, strides.pixels, cores, phase)
         pixels = {name: pixels[name] + shift * later[name] for name in pixels}
     depths = _depth_spectra(product, tiling.core_depth, strides.depths, cores)
-    channels = _channel_spectra(product, tiling.core_n, strides.channels, cores)
-    depths = {name: spectrum * images for name, spectrum in depths.items()}
+    channels = _channel_spectra(product, tiling.core_n, strides.channels, image_tasks, cores)
     spectra = np.stack([pixels[p] * depths[d] * channels[c] for p, d, c in _FACTORS])
+    per_core = np.fft.irfft(spectra, cores)
+    if tiling.keep_filter:
+        spared, width = _spared_loads(product, tiling, strides.channels, cores)
+        per_core[Share._fields.index("reloads")] -= spared
+        per_core[Share._fields.index("reloaded_channels")] -= spared * width
     # Rounding removes the transform's noise, which would otherwise decide ties.
-    most: NDArray[Any] = np.rint(np.fft.irfft(spectra, cores).max(axis=-1))
+    most: NDArray[Any] = np.round(per_core.max(axis=-1), 2)
     return most
+
+
+def _spared_loads(
+    product: Geometry, tiling: BackpropTiling, stride: Column, cores: int
+) -> tuple[Column, Column]:
+    """Per core, the later tasks that still find its first filter, and that filter's channels."""
+    turns = np.arange(min(np.max(stride), _LEAST_BLOCKS_COUNTED) + 1)[:, None, None]
+    numbers = np.arange(cores) + cores * turns
+    runs = numbers // np.reshape(stride, (-1, 1)) % run_counts(product, tiling).channels[:, None]
+    same = (runs == runs[0]) & (numbers < task_count(product, tiling)[:, None])
+    piece = tiling.core_n[:, None]
+    return same[1:].cumprod(axis=0).sum(axis=0), np.minimum(
+        piece, product.layer.cin - runs[0] * piece
+    )
 
 
 def _frequencies(stride: Column, cores: int) -> NDArray[Any]:
@@ -171,7 +193,8 @@ def _pixel_spectra(
     work = block_work(product, tiling.resident, phase, start, end)
     per_block = work._asdict() | {"unfolded": work.taps * round_up(end - start, CUBE_EDGE)}
     per_run = {name: np.bincount(run, weight * count) for name, count in per_block.items()}
-    return axis.spectra(stride, runs=1, run_taps=work.taps[place == 0], **per_run)
+    run_taps = work.taps[place == 0]
+    return axis.spectra(stride, runs=1, live_runs=run_taps > 0, run_taps=run_taps, **per_run)
 
 
 def _depth_spectra(product: Geometry, pieces: Column, stride: Column, cores: int) -> Spectra:
@@ -183,7 +206,24 @@ def _depth_spectra(product: Geometry, pieces: Column, stride: Column, cores: int
     return axis.spectra(stride, runs=1, live_runs=taps > 0, taps=taps, planes=planes)
 
 
-def _channel_spectra(product: Geometry, pieces: Column, stride: Column, cores: int) -> Spectra:
-    axis = _Axis(product.layer.cin, pieces, cores)
+def _channel_spectra(
+    product: Geometry, pieces: Column, stride: Column, image_tasks: Column, cores: int
+) -> Spectra:
+    """Over all images and groups, since the last merged group may lack some channels."""
+    layer, problem = product.layer, product.layer.problem
+    axis = _Axis(layer.cin, pieces, cores)
     length = axis.end - axis.start
-    return axis.spectra(stride, runs=1, length=length, padded=round_up(length, CUBE_EDGE))
+    frequencies = _frequencies(image_tasks, cores)
+    rounds, extra = divmod(_images(product), cores)
+    images = np.fft.fft(rounds + (np.arange(cores) < extra))[frequencies]
+    runs = axis.spectra(stride, runs=1, length=length, padded=round_up(length, CUBE_EDGE))
+    spectra = {name: spectrum * images for name, spectrum in runs.items()}
+    spectra |= {"filled": spectra["runs"], "real": spectra["length"]}
+    if absent := layer.groups * layer.cin - problem.cin:
+        rounds, extra = divmod(problem.batch, cores)
+        places = (np.arange(1, cores + 1) * layer.groups - 1) % cores
+        last_groups = np.fft.fft(np.bincount(places, rounds + (np.arange(cores) < extra), cores))
+        lacking = np.clip(axis.end - (layer.cin - absent), 0, length)
+        for name, gap in axis.spectra(stride, filled=absent / layer.cin, real=lacking).items():
+            spectra[name] = spectra[name] - gap * last_groups[frequencies]
+    return spectra

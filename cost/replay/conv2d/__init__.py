@@ -88,6 +88,10 @@ def _check_variant(layer: Layer, tiling: Any) -> None:
         f"the kernel sums {tiling.core_cin} of a group's {layer.cin} input channels",
     )
     require(layer.c04_possible or not layer.c04, "this input cannot be stored as C04")
+    if layer.c04 and not tiling.m_mode and problem.hin > 1:
+        require(
+            tiling.l1_wo >= layer.across.outputs, "C04 loads whole rows, which overflow a block"
+        )
     down = layer.down
     one_line = (down.size, down.kernel, down.stride, down.dilation, down.widest_pad) == (
         1,

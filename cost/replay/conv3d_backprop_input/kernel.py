@@ -56,8 +56,10 @@ class Kernel:
 
     def _load_lasting_filter(self) -> None:
         layer, task = self.layer, self.task
-        if self.loads_whole or not layer.split:
+        if self.loads_whole or self.schedule.keeps_filter:
             taps = layer.window_taps
+        elif not any(plane.sources.items for plane in task.planes.items):
+            taps = 0
         else:
             stores = (store for block, _ in task.blocks.folded for store in block.stores)
             taps = max((store.passes.items[0].taps for store in stores), default=0)

@@ -60,6 +60,9 @@ class Schedule:
             layer.resident and layer.deep.kernel == 1
         )
         self.filter_stays = layer.variant is Variant.SMALL or layer.resident or self._filter_fits()
+        self.keeps_filter = (
+            self.filter_stays and tiling.keep_filter and layer.groups == 1 and not layer.split
+        )
 
     def _plane(self, depth: int) -> Plane:
         deep = self.layer.deep
@@ -119,10 +122,9 @@ class Schedule:
 
     def _filter_loads(self, cores: int) -> Any:
         """A kept filter serves a core until it first meets another run of channels."""
-        layer, place = self.layer, self._places
+        place = self._places
         total = len(place["channel"])
-        keeps = self.filter_stays and self.tiling.keep_filter and layer.groups == 1
-        if not (self.loads_filter_once or (keeps and not layer.split)):
+        if not (self.loads_filter_once or self.keeps_filter):
             return np.ones(total, bool)
         filters = place["group"] * self.counts["channel"] + place["channel"]
         turns = np.pad(filters != np.resize(filters[:cores], total), (0, -total % cores))

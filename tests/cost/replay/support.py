@@ -34,7 +34,7 @@ def legal_tilings(case, seed, per_family=2):
 def modelled_traffic(case, tiling):
     """{tensor: (bytes, transfers)}, for the tensors that move."""
     work = case.work(tiling)
-    moving = (each for each in (*work.loads, work.store) if each.bytes)
+    moving = (each for each in (*work.loads, work.store) if each.bytes or each.transfers)
     return {each.tensor: (float(each.bytes), float(each.transfers)) for each in moving}
 
 

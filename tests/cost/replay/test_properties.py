@@ -38,10 +38,11 @@ def test_the_cost_model_counts_the_traffic_that_replay_does(op, data):
         assert result.ok, (result.reason, case.write(tiling))
         modelled = modelled_traffic(case, tiling)
         for tensor in {*modelled, *result.traffic}:
-            counted = pytest.approx(
-                tuple(result.traffic.get(tensor, (0, 0))), rel=TRAFFIC_TOLERANCE
-            )
-            assert modelled.get(tensor, (0, 0)) == counted, (tensor, case.write(tiling))
+            size, transfers = result.traffic.get(tensor, (0, 0))
+            # The core that moves most bytes need not be the one that makes most transfers.
+            busiest = (size, transfers), (size, result.most_transfers.get(tensor, 0))
+            counted = [pytest.approx(each, rel=TRAFFIC_TOLERANCE) for each in busiest]
+            assert modelled.get(tensor, (0, 0)) in counted, (tensor, case.write(tiling))
 
 
 @settings(max_examples=6)
