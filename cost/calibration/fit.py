@@ -76,6 +76,9 @@ class _Objective:
         weights = self.weights.copy()
         weights[list(left_out)] = 0
 
+        def residuals_at(point: Floats) -> Floats:
+            return np.asarray(self.residuals(point[None], weights)[0])
+
         def jacobian(point: Floats) -> Floats:
             steps = _STEP * np.eye(point.size + 1, point.size, k=-1)
             residuals = self.residuals(point + steps, weights)
@@ -86,7 +89,7 @@ class _Objective:
         lower = np.append(np.full(len(ceilings), -_FURTHEST_MOVE), np.full(setups, -_STEP))
         upper = np.append(np.minimum(ceilings, _FURTHEST_MOVE), np.full(setups, np.inf))
         point = least_squares(
-            lambda point: self.residuals(point[None], weights)[0],
+            residuals_at,
             np.zeros(lower.size),
             jacobian,
             (lower, upper),

@@ -108,8 +108,9 @@ def _built_in_tiling(problem: MatmulV3Problem, platform: Platform, run: Run) -> 
         tiling = deterministic.deterministic_split_k(
             problem, platform, base.draft(problem, platform)
         )
+        base_k = int(tiling.base_k)
         if "step_ka" in sizes:
-            sizes.setdefault("core_k", sizes["step_ka"] * sizes.get("base_k", tiling.base_k))
+            sizes.setdefault("core_k", sizes["step_ka"] * sizes.get("base_k", base_k))
     elif family.startswith("single_core_split_k"):
         tiling = _serial_template(problem, platform, family)
         # The pattern fixes the depths, and its held operand has a single tile.

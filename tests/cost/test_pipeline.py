@@ -58,3 +58,19 @@ def test_moving_every_rate_at_once_equals_moving_each_alone():
         for name, rate in REAL.rates.items()
     ]
     assert together.tolist() == pytest.approx(alone)
+
+
+def with_load(**changes):
+    given = work(Overlap.FULL)
+    return given._replace(loads=(given.loads[0]._replace(**changes),))
+
+
+def test_a_restart_shows_a_share_of_one_load():
+    machine = replace(ROUND, rates={**ROUND.rates, "restart_loss": 0.5})
+    assert pipeline.time_us(machine, with_load(restarts=3)) == pytest.approx(12 + 1.5)
+
+
+def test_cold_bytes_slow_the_fill_and_then_hide_like_any_load():
+    machine = replace(ROUND, rates={**ROUND.rates, "miss_cycles_per_byte": 1.0})
+    breakdown = pipeline.breakdown(machine, with_load(cold_bytes=4000))
+    assert (breakdown.time_us, breakdown.pipes_us["mte2"]) == pytest.approx((12 + 1, 8))

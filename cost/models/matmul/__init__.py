@@ -6,6 +6,7 @@ import numpy as np
 
 from cost.models import Model
 from cost.models.matmul.cache import (
+    cold_bytes,
     first_touch_bytes,
     footprint_bytes,
     miss_share,
@@ -68,11 +69,10 @@ class _BusiestCore:
         overlap = where(side.doubled, Overlap.FULL, Overlap.NONE)
         repeated = self.repeats * passes
         traffic = operand_traffic(self.product, side.operand, width, depth, repeated, overlap)
-        return _Reads(traffic._replace(cold_bytes=self.cold_bytes(own)), passes)
+        return _Reads(traffic._replace(cold_bytes=self.waited_for(side)), passes)
 
-    def cold_bytes(self, own: Cut) -> Column:
-        """All cores wait for the strip of their first base block; later they drift apart."""
-        return float(self.product.element_bytes) * minimum(own.tile, own.extent) * self.depth.extent
+    def waited_for(self, side: Side) -> Column:
+        return cold_bytes(self.product, side.operand.width, self.busy_cores)
 
     def fewest_reads(self, side: Side, own: Cut, other: Cut, held: Column) -> _Reads:
         """With all of L1 to itself, and every row as well aligned as its block allows."""
@@ -94,7 +94,7 @@ class _BusiestCore:
         )
         transfers = self.repeats * passes * tiles
         return _Reads(
-            traffic._replace(transfers=transfers, cold_bytes=self.cold_bytes(own)), passes
+            traffic._replace(transfers=transfers, cold_bytes=self.waited_for(side)), passes
         )
 
     def gm_bytes(self, passes_a: Column, passes_b: Column) -> Column:

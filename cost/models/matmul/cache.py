@@ -31,6 +31,11 @@ def first_touch_bytes(product: Geometry, batches: tuple[int, int] = (1, 1)) -> f
     return float(unavoidable_gm_bytes(product.platform.l2_bytes, read, written))
 
 
+def cold_bytes(product: Geometry, width: int, cores: Column) -> Column:
+    """One core's share of the first read of A or B: only the first to reach data waits for GM."""
+    return float(product.element_bytes * width * product.k) / cores
+
+
 def reread_bytes(
     product: Geometry, width: int, passes: Column, working_set_bytes: Column
 ) -> Column:

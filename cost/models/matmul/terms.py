@@ -47,18 +47,16 @@ def operand_traffic(
     pitch = product.k if operand.k_contiguous else operand.width
     unused = 0.0 if operand.nz else unused_line_share(product, operand.element_bytes, pitch, row)
     row_tiles = passes * row.tiles
-    strip_bytes = float(operand.element_bytes) * width.extent * depth.extent
     row_bytes = operand.element_bytes * minimum(row.tile, row.extent)
     narrow_rows = row_tiles * across.extent * ((row_bytes <= BLOCK_BYTES) & (not operand.nz))
     return Traffic(
         operand.name,
         MATRIX_TO_L1,
-        bytes=passes * strip_bytes,
+        bytes=passes * (float(operand.element_bytes) * width.extent * depth.extent),
         transfers=row_tiles * across.tiles,
         rows=row_tiles * across.extent * unused,
         overlap=overlap,
         extra=(("narrow_row_cycles", narrow_rows),),
-        cold_bytes=strip_bytes,
     )
 
 

@@ -4,12 +4,13 @@ from functools import partial
 
 from cost.models import Model
 from cost.models.matmul.cache import first_touch_bytes, product_essentials
-from cost.models.matmul_v3.blocks import BlockCore
+from cost.models.matmul_v3.blocks import BlockCore, in_one_queue
 from cost.models.matmul_v3.slices import deterministic_work, serial_work
 from cost.models.matmul_v3.stages import after_repacking
 from cost.work import Essentials, Work
 from search_spaces.matmul_v3.problem import MatmulV3Problem, geometry
 from search_spaces.matmul_v3.tiling import (
+    BASE_TEMPLATES,
     DETERMINISTIC_TEMPLATES,
     SERIAL_TEMPLATES,
     MatmulV3Tiling,
@@ -31,6 +32,7 @@ def work(
     tiling: MatmulV3Tiling,
     *,
     least: bool = False,
+    apart: bool = False,
 ) -> Work:
     """With `least`, no choice of K steps and L2 tile does less."""
     product, repacking = after_repacking(problem, platform, tiling.cores)
@@ -40,6 +42,8 @@ def work(
         core = deterministic_work(product, tiling)
     else:
         core = BlockCore(product, tiling).work(fewest=least)
+        if tiling.kernel in BASE_TEMPLATES and not (least or apart):
+            core = in_one_queue(core)
     return core._replace(
         gm_bytes=core.gm_bytes + first_touch_bytes(product),
         serial=(*repacking, *core.serial),
@@ -54,10 +58,9 @@ def blind_spot(problem: MatmulV3Problem, platform: Platform, tiling: MatmulV3Til
     return None if tiling.kernel in _COVERED else f"the template of tilingEnable={tiling.template}"
 
 
-# Neither operand's work depends on the other's plan.
 MODEL = Model(
     work=work,
-    work_apart=work,
+    work_apart=partial(work, apart=True),
     least_work=partial(work, least=True),
     essentials=essentials,
     blind_spot=blind_spot,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cost.models.matmul.cache import footprint_bytes, reread_bytes
+from cost.models.matmul.cache import cold_bytes, footprint_bytes, reread_bytes
 from cost.models.matmul.terms import (
     Cut,
     VectorPass,
@@ -23,6 +23,21 @@ from search_spaces.matmul_v3.tiling import BASE_TEMPLATES, MatmulV3Tiling, Templ
 def _for_every_block(traffic: Traffic, share: Share) -> Traffic:
     """A short block moves fewer bytes than a whole one, but in as many transfers."""
     return traffic._replace(transfers=traffic.transfers * (share.blocks / share.whole_blocks))
+
+
+def in_one_queue(work: Work) -> Work:
+    """A and B load in turn, so the longer K step saves transfers only to hold up the other's.
+
+    CANN evens the steps on large shapes, and so do its tuned entries.
+    """
+
+    def held_up_by(own: Traffic, other: Traffic) -> Traffic:
+        saved = np.maximum(own.transfers - other.transfers, 0)
+        size = np.minimum(other.bytes / other.transfers * own.transfers / own.bytes, 1)
+        return own._replace(extra=(*own.extra, ("transfer_cycles", saved * size)))
+
+    a, b, *bias = work.loads
+    return work._replace(loads=(held_up_by(a, b), held_up_by(b, a), *bias))
 
 
 class BlockCore:
@@ -48,6 +63,7 @@ class BlockCore:
         if self._stays_in_l1(side):
             passes, overlap, share = 1.0, Overlap.FULL, Share(1, 1)
         traffic = operand_traffic(product, side.operand, width, depth, passes, overlap)
+        traffic = traffic._replace(cold_bytes=cold_bytes(product, side.operand.width, self.cores))
         if not fewest:
             return _for_every_block(traffic, share)._replace(restarts=share.blocks - 1)
         steps = product.l1_bytes // (2 * side.operand.block_bytes(side.base, self.depth.tile))

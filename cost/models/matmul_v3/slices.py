@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost.models.matmul.cache import footprint_bytes, miss_share, reread_bytes
+from cost.models.matmul.cache import cold_bytes, footprint_bytes, miss_share, reread_bytes
 from cost.models.matmul.terms import (
     Cut,
     VectorPass,
@@ -52,7 +52,7 @@ def _work(
             Cut(share.depth, side.step_k * tiling.base_k),
             share.repeats * passes,
             where(side.doubled, Overlap.FULL, Overlap.NONE),
-        )
+        )._replace(cold_bytes=cold_bytes(product, side.operand.width, share.cores))
         for side, extent, passes in zip(
             sides(product, tiling),
             (share.rows, share.columns),
@@ -74,7 +74,7 @@ def _work(
         share.cores,
         (*loads, *bias_traffic(product, columns, share.repeats * rows.tiles)),
         cube_steps(product, rows, columns, depth, share.repeats, l0_doubled(tiling)),
-        store,
+        store._replace(cold_bytes=missed_bytes / share.cores),  # Mostly sums that have left L2.
         missed_bytes,
         (Restarts(slices * share.calls_per_slice), *finishing),
     )
@@ -119,12 +119,7 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     # Float32 output is zeroed and summed in place; any other is converted afterwards.
     converted = ACCUMULATOR_BYTES + product.output_bytes % ACCUMULATOR_BYTES
     finishing = VectorPass(float(converted * product.m * product.n)), Barrier()
-    work = _work(product, tiling, share, missed, finishing)
-    # Of the cores that share a slice, only the first to reach it waits for GM.
-    a, b, *bias = work.loads
-    a = a._replace(cold_bytes=a.cold_bytes * down / blocks)
-    b = b._replace(cold_bytes=b.cold_bytes / down)
-    return work._replace(loads=(a, b, *bias))
+    return _work(product, tiling, share, missed, finishing)
 
 
 def deterministic_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:

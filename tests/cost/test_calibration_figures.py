@@ -1,0 +1,66 @@
+"""The accuracy that the product states, recomputed from the published timings."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from autotune.calibration.rows import RowReader
+from cost.accuracy import EVIDENCE
+from cost.calibration.matmul import is_built_in
+from cost.calibration.scores import scores
+from cost.calibration.timings import positions_by
+from cost.machine import machine_for
+from tests.support import case_of
+
+PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
+
+
+@pytest.fixture(scope="module")
+def published(shared_lines):
+    """Every product, and the built-in convolutions and transposes of the chips that we tune."""
+    lines = shared_lines("measured/matmul.jsonl") + [
+        line
+        for op in ("conv2d", "transpose")
+        for line in shared_lines(f"measured/{op}.jsonl")
+        if line["soc"] == "Ascend950PR"
+    ]
+    reader = RowReader(machine_for)
+    return [(line, reader.read(json.dumps(line), "published")) for line in lines]
+
+
+def scored(published, key):
+    for name, positions in positions_by(key(*each) for each in published).items():
+        rows = [published[position][1] for position in positions]
+        predicted = np.array([row.predicted_us for row in rows])
+        yield name, len(rows), scores([row.timing for row in rows], predicted)
+
+
+def test_the_one_line_statements_are_true(published):
+    def tuned_as(line, row):
+        op = "matmul_v3" if is_built_in(line["kernel"]) and line["op"] == "matmul" else line["op"]
+        return op, row.timing.machine.platform.arch
+
+    assert {name: evidence[:2] for name, evidence in EVIDENCE.items()} == {
+        name: (count, pytest.approx(100 * score["median_error_with_fixed_cost"], abs=1))
+        for name, count, score in scored(published, tuned_as)
+    }
+
+
+def test_the_page_is_true(published):
+    table = [line.strip("| ").split(" | ") for line in PAGE.read_text().splitlines()]
+    stated = {tuple(cells[:2]): cells[2:5] for cells in table}
+    for name, count, score in scored(published, lambda line, _: (f"`{line['op']}`", line["soc"])):
+        rows, *errors = stated[name]
+        figures = [int(figure) for cell in errors for figure in cell.strip("%").split(" / ")]
+        assert int(rows) == count
+        assert figures == pytest.approx([100 * each for each in score.values()][:4], abs=2), name
+
+
+@pytest.mark.parametrize("op", ["conv2d", "matmul_v3"])
+def test_most_vendor_entries_are_modelled_no_slower_than_the_heuristic(shared_lines, op):
+    vectors = [v for v in shared_lines(f"golden/{op}_tuned.jsonl") if "310P" not in v["soc"]]
+    cases = [(case_of(vector), vector["tuned"]) for vector in vectors]
+    ratios = np.array([c.time_us(c.read(t)) / c.time_us(c.heuristic().tiling) for c, t in cases])
+    assert np.mean(ratios <= 1 + 1e-9) >= 0.7
