@@ -93,7 +93,7 @@ class Repository:
         return _sorted_entries(self._rows(select(schema.bank_entries))[0])
 
     def store(self, facts: Iterable[Fact]) -> None:
-        """One transaction. Nothing better is overwritten, and the order of calls does not matter."""
+        """One transaction. Nothing better is overwritten, whatever the order of calls."""
         if batch := list(facts):
             with self._database.writing() as connection:
                 store_facts(connection, batch)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Generic, Literal, TypeVar
 
 from search_spaces.errors import ProblemError, suggest
@@ -52,10 +51,6 @@ class Operator(Generic[P, T]):
     alternatives: Callable[[P, Platform], Mapping[str, T]] = lambda *_: {}
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     caution: str = ""  # What anyone who tunes this operator should be told once.
-
-
-def is_built(name: str) -> bool:
-    return find_spec(f"search_spaces.{name}") is not None
 
 
 @cache

@@ -30,7 +30,7 @@ from search_spaces.fields import (
     read_number,
     require_within,
 )
-from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
+from search_spaces.operator import OPERATOR_NAMES, load_operator
 from search_spaces.platforms import ARCH_910B, Platform, load_platform
 
 _MOST = 2**31 - 1
@@ -84,7 +84,7 @@ def _implied_fields(op: str, line: Record, platform: Platform) -> Record:
 
 def _problem_line(line: Record, platform: Platform) -> Record:
     op = str(line.get("op")).strip().lower()
-    if op not in OPERATOR_NAMES or not is_built(op):
+    if op not in OPERATOR_NAMES:
         return {"op": op} if "op" in line else {}
     problem_type: Any = load_operator(op).problem_type
     known = {"op", *field_readers(problem_type)} - {"kernel"}  # Here that is the kernel's name.

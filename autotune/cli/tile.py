@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish, printable, warn_grouped
+from autotune.report.text import assignments
 
 if TYPE_CHECKING:
     from autotune.judging import Policy
@@ -63,14 +64,10 @@ def headline(answer: "Answer") -> str:
     return f"{printable(where)}\n  {source}, {'legal' if answer.legal else 'ILLEGAL'}, {time}"
 
 
-def tiling_text(record: dict[str, Any]) -> str:
-    return " ".join(f"{name}={str(value).replace(' ', '')}" for name, value in record.items())
-
-
 def _show(answers: "list[Answer]") -> None:
     from rich.padding import Padding
 
     terminal = console()
     for answer in answers:
         terminal.print(headline(answer))
-        terminal.print(Padding(tiling_text(answer.tiling), (0, 0, 1, 2), expand=False))
+        terminal.print(Padding(assignments(answer.tiling), (0, 0, 1, 2), expand=False))

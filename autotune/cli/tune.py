@@ -66,6 +66,7 @@ def tune(
     """Search for better tilings, store them, and compare them with CANN's."""
     from autotune.campaign import Campaign
     from autotune.cli.tune_table import show_outcomes
+    from autotune.diagnosis import diagnose
     from autotune.judging import Policy
     from autotune.measuring import rounds
     from autotune.measuring.command import TimingCommand
@@ -91,6 +92,7 @@ def tune(
     if measure is not None:
         command = TimingCommand(text=measure, repeats=repeats, timeout_seconds=measure_timeout)
     with Repository(db, create=True) as repository:
+        tasks = diagnose(tasks, repository)
         on_study = None
         if studies:
             from autotune.search.journal import Journal

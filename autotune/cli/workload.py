@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection, with_selection
 from autotune.cli.output import console, finish, printable, warn_grouped
-from autotune.cli.tile import tiling_text
+from autotune.report.text import assignments, counted
 
 if TYPE_CHECKING:
     from autotune.workload.entry import Entry
@@ -31,7 +31,7 @@ class _Line(NamedTuple):
 def workload(
     inputs: arguments.Inputs,
     selection: Selection,
-    db: arguments.UnusedDb = None,
+    db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
 ) -> None:
     """Show the problems that were read. With --json, as workload lines to keep or pipe."""
@@ -41,19 +41,24 @@ def workload(
     entries = [each for each in read if isinstance(each, Entry)]
     lines = [_Line(each) if isinstance(each, Entry) else each for each in read]
     if selection.soc:
-        warn_grouped(_remarks_on_chip(entries, selection))
+        warn_grouped(_remarks_on_chip(entries, selection, db))
     if as_json:
         warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
     finish(lines, as_json, _show)
 
 
-def _remarks_on_chip(entries: "list[Entry]", selection: Selection) -> Iterator[tuple[str, str]]:
+def _remarks_on_chip(
+    entries: "list[Entry]", selection: Selection, db: str
+) -> Iterator[tuple[str, str]]:
     from autotune.diagnosis import diagnose
     from autotune.tasks import Task, bind
+    from results_db import Repository
 
     shown = {note for entry in entries for note in entry.notes}
     tasks = bind(entries, selection.soc or [], selection.cores, selection.machines())
-    for task in diagnose(tasks, None):
+    with Repository(db) as repository:
+        tasks = diagnose(tasks, repository)
+    for task in tasks:
         if isinstance(task, Task):
             yield from ((task.entry.name, note) for note in task.entry.notes if note not in shown)
         else:
@@ -71,11 +76,7 @@ def _show(lines: list[_Line]) -> None:
             for row in Text(printable(text)).wrap(terminal, width - len(indent)):
                 print(f"{indent}{row.plain.rstrip()}")
     calls = sum(line.entry.count for line in lines)
-    print(f"\n{_counted(len(lines), 'problem')}, {_counted(calls, 'call')}")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    print(f"\n{counted(len(lines), 'problem')}, {counted(calls, 'call')}")
 
 
 def _paragraphs(entry: "Entry") -> list[str]:
@@ -83,10 +84,10 @@ def _paragraphs(entry: "Entry") -> list[str]:
 
     facts = [
         entry.op,
-        entry.count > 1 and _counted(entry.count, "call"),
+        entry.count > 1 and counted(entry.count, "call"),
         entry.measured_us is not None and f"measured {entry.measured_us:,.2f} us a call",
         entry.soc and f"on {entry.soc}",
-        entry.cores and _counted(entry.cores, "core"),
+        entry.cores and counted(entry.cores, "core"),
         entry.bank_hit and _BANK_HITS[entry.bank_hit],
     ]
     stated = problem_fields(entry.problem, defaults=False)
@@ -97,8 +98,8 @@ def _paragraphs(entry: "Entry") -> list[str]:
     }
     return [
         f"{entry.name}: {', '.join(str(fact) for fact in facts if fact)}",
-        tiling_text(shown),
-        *([f"tiling: {tiling_text(entry.tiling)}"] if entry.tiling else []),
+        assignments(shown),
+        *([f"tiling: {assignments(entry.tiling)}"] if entry.tiling else []),
         *([f"guessed: {', '.join(entry.guessed)}"] if entry.guessed else []),
         *(f"note: {note}" for note in entry.notes),
     ]

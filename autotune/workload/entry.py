@@ -20,7 +20,7 @@ from search_spaces.fields import (
     refuse_unknown,
     require_within,
 )
-from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
+from search_spaces.operator import load_operator
 
 _BANK_HITS = ("custom", "builtin", "bank", "miss")  # "bank": the log does not say which.
 _MAX_COUNT = 10**12
@@ -84,8 +84,6 @@ def read_entry(
     """Every input format ends here, as one flat mapping per problem, under our names."""
     given = {field: value for field, value in line.items() if value is not None}
     name, op = _read_text(given.get("name", default_name)), given.get("op")
-    if op in OPERATOR_NAMES and not is_built(op):
-        return Rejection(name=name, op=op, message=f"{op} is not built yet", skipped=True)
     try:
         if "error" in given:  # From an earlier command in a pipe.
             raise ProblemError(given["error"])

@@ -18,6 +18,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 _UNREAD = {
     b"PK\x03\x04": "a workbook or an archive; save the sheet as CSV UTF-8, or unpack it",
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV UTF-8",
+    b"\xff\xfe": "UTF-16 text; save it as UTF-8, or convert it: iconv -f UTF-16 -t UTF-8",
     b"\x1f\x8b": "compressed; unpack it, or pipe it in: zcat FILE | autotune workload -",
     b"SQLite format 3": "a database; a repository goes after --db, and a profile is read as CSV",
 }
@@ -59,7 +60,7 @@ def read_text(source: Source, options: ReadOptions) -> Iterable[RawLine | Reject
 def _read_log(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
     from autotune.workload.logs import read_log
 
-    return read_log(source.utf8(), source.name, options.report)
+    return read_log(source.binary(), source.name, options.report)
 
 
 def _read_json(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, field_readers, read_field, read_integers
-from search_spaces.operator import OPERATOR_NAMES, is_built, load_operator
+from search_spaces.operator import OPERATOR_NAMES, load_operator
 
 ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "notes")
 LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", *ANNOTATIONS)
@@ -63,7 +63,7 @@ def operator_name(spelling: object) -> str:
 @cache
 def problem_names(op: str | None) -> tuple[str, ...]:
     """The fields and shorthands of an operator, and none of anything else."""
-    if op not in OPERATOR_NAMES or not is_built(op):
+    if op not in OPERATOR_NAMES:
         return ()
     operator = load_operator(op)
     problem_type: Any = operator.problem_type

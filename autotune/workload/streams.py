@@ -1,8 +1,6 @@
 """A stream, which may be a pipe, whose start can be looked at before a reader is chosen."""
 
-import codecs
 import io
-import json
 from typing import Any, BinaryIO, TextIO
 
 from search_spaces.errors import AutotuneError
@@ -15,7 +13,6 @@ class Source(io.RawIOBase):
     def __init__(self, stream: BinaryIO, name: str, size: int = 0) -> None:
         self.name = name
         self.head = stream.read(HEAD_BYTES)
-        self._encoding = json.detect_encoding(self.head)  # UTF-8, or as the byte order mark says.
         self._unread_head = io.BytesIO(self.head)
         self._rest: Any = stream
         self._size, self._position = size, 0
@@ -44,16 +41,10 @@ class Source(io.RawIOBase):
 
     @property
     def head_text(self) -> str:
-        return self.head.decode(self._encoding, "replace")
+        return self.head.decode("utf-8-sig", "replace")
 
     def binary(self) -> BinaryIO:
         return io.BufferedReader(self, HEAD_BYTES)
 
-    def utf8(self) -> BinaryIO:
-        """For a reader that searches bytes. PowerShell redirects output as UTF-16."""
-        if self._encoding != "utf-16":
-            return self.binary()
-        return codecs.EncodedFile(self.binary(), "utf-8", self._encoding, "replace")
-
     def text(self) -> TextIO:
-        return io.TextIOWrapper(self.binary(), self._encoding)
+        return io.TextIOWrapper(self.binary(), "utf-8-sig")

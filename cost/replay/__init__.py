@@ -8,7 +8,6 @@ Nothing here may import an operator's rules, geometry or cost model.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from cost.replay.errors import KernelFaultError, NotCoveredError
@@ -25,15 +24,9 @@ class Replay:
     most_transfers: Mapping[str, int] = field(default_factory=dict)  # Of any core.
 
 
-def has_replay(op: str) -> bool:
-    return find_spec(f"{__name__}.{op}") is not None
-
-
 def replay(
     op: str, problem: Any, platform: Platform, tiling: Any, *, arithmetic: bool = True
 ) -> Replay:
-    if not has_replay(op):
-        return Replay(None, f"Not covered: {op} has no replay.")
     walk = import_module(f"{__name__}.{op}").walk
     try:
         run = Run(platform, computes=False)

@@ -21,7 +21,8 @@ match sys.argv[2 if banks else 1]:
     case "hang":
         time.sleep(60)
     case "csv":
-        table = "Op Name,Task Duration(us),Current Freq,Rated Freq,\nconv,50,NA,NA,\nconv,99,800,1800,\n"
+        header = "Op Name,Task Duration(us),Current Freq,Rated Freq,\n"
+        table = header + "conv,50,NA,NA,\nconv,99,800,1800,\n"
         (Path(os.environ["AUTOTUNE_OUTPUT_DIR"]) / "OpBasicInfo.csv").write_text(table)
     case times:
         print("warming up", *times.split(","), sep="\n")

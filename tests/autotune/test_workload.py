@@ -26,7 +26,7 @@ JSON_LINES = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in PRO
 ALIKE = {
     "csv": CSV,
     "semicolons": CSV.replace(",", ";"),
-    "tabs_utf16": CSV.replace(",", "\t").encode("utf-16"),
+    "tabs": CSV.replace(",", "\t").encode(),
     "bom_crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
     "title_and_blanks": 'Layers of 12" model,,\n\n' + CSV.replace("\n", "\n,,,\n"),
@@ -45,6 +45,7 @@ ALIKE = {
 }
 REFUSED = {
     "gbk": (CSV.encode("gbk"), "save it as UTF-8"),
+    "utf16": (CSV.encode("utf-16"), "UTF-16 text; save it as UTF-8"),
     "workbook": (b"PK\x03\x04...", "save the sheet as CSV"),
     "no_header": ("1,2,3\n", "no header row"),
     "ambiguous": ("m;n;k\n1.000;8;8\n", "line 2: m: 1.000 could be 1 or 1000"),

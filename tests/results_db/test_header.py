@@ -30,7 +30,8 @@ int main() {
     matmul::Problem product;
     product.m = 777; product.n = 512; product.k = 3584; product.trans_b = true;
     const Tiling* hit = matmul::Find(soc, 32, product);
-    if (!hit || matmul::Find(soc, 28, product) || matmul::Find("Ascend910B2", 32, product)) return 1;
+    if (!hit || matmul::Find(soc, 28, product)) return 1;
+    if (matmul::Find("Ascend910B2", 32, product)) return 1;
     product.out_dtype = "float16"; product.set_dim = 32;
     if (matmul::Find(soc, 32, product) != hit) return 2;
     product.out_dtype = "float32";

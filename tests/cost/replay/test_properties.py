@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cost.replay import has_replay
 from search_spaces.errors import AutotuneError
 from tests.cost.replay.support import legal_tilings, modelled_traffic, replay_of
 from tests.operators import ENROLLED
 from tests.support import case_of
 
-pytestmark = pytest.mark.parametrize("op", [op for op in ENROLLED if has_replay(op)])
+pytestmark = pytest.mark.parametrize("op", ENROLLED)
 TRAFFIC_TOLERANCE = 0.05
 
 
