@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec import json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -99,7 +100,9 @@ def _sqlite_engine(path: Path, create: bool) -> Engine:
     options = {"mode": "rwc" if create else "rw", "uri": "true"}
     url = URL.create("sqlite", database=path.absolute().as_uri(), query=options)
     engine = create_engine(
-        url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        url,
+        connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
+        json_deserializer=json.decode,
     )
 
     @event.listens_for(engine, "begin")
@@ -113,7 +116,7 @@ def _sqlite_engine(path: Path, create: bool) -> Engine:
 
 def _server_engine(url: URL) -> Engine:
     try:
-        return create_engine(url)
+        return create_engine(url, json_deserializer=json.decode)
     except ImportError:
         raise RepositoryError("PostgreSQL needs the extra: ascend-autotune[postgres]") from None
 

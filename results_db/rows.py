@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_args
 
 from results_db.facts import (
     BankEntry,
@@ -16,16 +16,20 @@ from results_db.facts import (
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
 
+_NESTED = (Platform, Baseline, Comparison)
+_FIELD_NAMES = {kind: [spec.name for spec in fields(kind)] for kind in (*_NESTED, *get_args(Fact))}
+
 
 def to_row(fact: Fact | Platform | Baseline | Comparison) -> Record:
     # Not `asdict`: its deep copies take most of the time of a large export.
-    values = ((spec.name, getattr(fact, spec.name)) for spec in fields(fact))
-    nested = Platform | Baseline | Comparison
-    return {name: to_row(value) if isinstance(value, nested) else value for name, value in values}
+    return {
+        name: to_row(value) if type(value := getattr(fact, name)) in _NESTED else value
+        for name in _FIELD_NAMES[type(fact)]
+    }
 
 
 def _own_fields(kind: type[Fact], row: Mapping[Any, Any]) -> Record:
-    return {spec.name: row[spec.name] for spec in fields(kind)}
+    return {name: row[name] for name in _FIELD_NAMES[kind]}
 
 
 def problem_from(row: Mapping[Any, Any]) -> StoredProblem:

@@ -109,6 +109,12 @@ def read_problem(problem_type: type[P], values: Mapping[str, object]) -> P:
     return problem_type(**given)
 
 
+def restore_problem(problem_type: type[P], stored: Record) -> P:
+    """The inverse of `problem_fields`; several times faster than `read_problem`."""
+    tuples = {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+    return problem_type(**stored | tuples)
+
+
 def problem_fields(problem: Any, *, defaults: bool = True) -> Record:
     """The problem as a workload line has it, with or without the values left at their default."""
     return {

@@ -1,5 +1,6 @@
 """The `autotune` command. Each command imports what it needs only when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,8 @@ for command in (
 
 
 def main() -> None:
+    # Imports and large repositories make many objects and few cycles: collect less often.
+    gc.set_threshold(50_000)
     # Unwind as for Ctrl-C, so that workers and timing commands are stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

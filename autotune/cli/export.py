@@ -115,7 +115,7 @@ def _on_route(route: str, items: "Iterable[Item]", vetting: "Vetting") -> "Itera
         if item.docket.case.operator.route == route:
             yield item
         else:
-            elsewhere.add(item.stored.op)
+            elsewhere.add(item.docket.case.op)
     advice = {
         "bank": "CANN reads no bank for this operator; use --format header",
         "header": "CANN reads a bank for this operator; use --format cann",

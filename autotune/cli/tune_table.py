@@ -1,5 +1,8 @@
 """The comparison that `tune` prints."""
 
+import heapq
+from math import inf
+
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
@@ -8,6 +11,7 @@ from autotune.outcome import Outcome
 from autotune.totals import Total, totals
 from search_spaces.platforms import Platform
 
+_MOST_ROWS = 200  # Of one chip's table; nobody reads more in a terminal.
 _VERDICT_STYLES = {"measured": "bold green", "clear": "green", "repair": "yellow", "kept": "dim"}
 
 
@@ -17,7 +21,12 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
     for outcome in outcomes:
         by_chip.setdefault(outcome.task.case.platform, []).append(outcome)
     for platform, on_chip in by_chip.items():
-        terminal.print(_table(platform, on_chip))
+        terminal.print(_table(platform, _costliest(on_chip)))
+        if len(on_chip) > _MOST_ROWS:
+            terminal.print(
+                f"These are the {_MOST_ROWS} costliest of {len(on_chip):,} problems; "
+                "--json and `autotune report` give all."
+            )
         for total in totals(on_chip):
             terminal.print(f"\n{total_text(total)}")
         terminal.print()
@@ -38,6 +47,13 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
         f"Proved within {gap:.2%} of the best, for this model and the pruned space.\n"
         f"{len(outcomes) - cached} searched, {cached} already in the repository."
     )
+
+
+def _costliest(outcomes: list[Outcome]) -> list[Outcome]:
+    """In their given order."""
+    costs = [each.task.entry.count * (each.baseline.time_us or inf) for each in outcomes]
+    places = heapq.nlargest(_MOST_ROWS, range(len(outcomes)), key=costs.__getitem__)
+    return [outcomes[place] for place in sorted(places)]
 
 
 def _table(platform: Platform, outcomes: list[Outcome]) -> Table:

@@ -1,5 +1,6 @@
 """`autotune verify`."""
 
+import os
 from typing import TYPE_CHECKING
 
 from autotune.cli import arguments
@@ -24,6 +25,8 @@ def verify(
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Replay a line's own tiling, or else what `tile` gives, against a NumPy reference."""
+    # Before NumPy loads: the products are small, and BLAS threads only slow them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from autotune import verification
     from autotune.judging import Policy
 

@@ -4,13 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from autotune.baselines import entry_tiling
 from autotune.case import Case
-from autotune.exchange.stock import Address, Item
+from autotune.exchange.stock import Address, Item, Winner, served_winner
 from autotune.exchange.vetting import Vetting
 from autotune.measuring.evidence import NOISE_FLOOR
 from results_db.banks import OPERATOR_OF_BANK, Bank, BankFormat, bank_format
@@ -43,17 +44,20 @@ def export_banks(
     vetting: Vetting,
     pass_through: Callable[[Bank], bool],
 ) -> list[WrittenBank]:
-    by_bank: dict[Bank, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    # Every file is read before any is written, so that a damaged one stops the whole export.
+    passed = {bank for bank, _ in imported if pass_through(bank)}
+    files = {bank: _BankFile(root, bank, vetting) for bank in sorted(passed)}
     for item in items:
         if item.address:
-            by_bank[item.address[0]][item.address[1]].append(item)
-    banks = sorted({*by_bank, *(bank for bank, _ in imported if pass_through(bank))})
-    # Every file is read before any is written, so that a damaged one stops the whole export.
-    files = [_BankFile(root, bank, vetting) for bank in banks]
+            bank, key = item.address
+            if bank not in files:
+                files[bank] = _BankFile(root, bank, vetting)
+            files[bank].add(key, item)
+    vetting.replay_all([winner for file in files.values() for winner in file.all_winners()])
     written = []
-    for file in files:
+    for _, file in sorted(files.items()):
         vendors = {key: lines for (bank, key), lines in imported.items() if bank == file.bank}
-        file.merge(by_bank[file.bank], vendors, pass_through(file.bank))
+        file.merge(vendors, pass_through(file.bank))
         written += file.write()
     return written
 
@@ -67,6 +71,8 @@ class _BankFile:
         self.ours: dict[str, str] = {}
         self.imported: dict[str, str] = {}
         self.caveat: str | None = None
+        self._sharing: dict[str, list[Item]] = defaultdict(list)  # By CANN's key.
+        self._winners: dict[str, list[Winner]] = defaultdict(list)
 
     def _read(self) -> dict[str, str]:
         lines: dict[str, str] = {}
@@ -82,19 +88,24 @@ class _BankFile:
             lines.setdefault(key, line)
         return lines
 
-    def merge(
-        self,
-        sharing: dict[str, list[Item]],
-        vendors: dict[str, list[BankEntry]],
-        pass_through: bool,
-    ) -> None:
+    def add(self, key: str, item: Item) -> None:
+        self.caveat = self.format.caveat(item.docket.case.platform)
+        if winner := served_winner(item):
+            self._winners[key].append(winner)
+        needs_results = winner or key in self.kept
+        self._sharing[key].append(item if needs_results else item.without_results())
+
+    def all_winners(self) -> Iterator[Winner]:
+        return chain.from_iterable(self._winners.values())
+
+    def merge(self, vendors: dict[str, list[BankEntry]], pass_through: bool) -> None:
+        sharing = self._sharing
         for key, items in sharing.items():
-            self.caveat = self.format.caveat(items[0].stored.platform)
             there = self.kept.get(key)
             is_vendors = any(_same_knowledge(there, entry.line) for entry in vendors.get(key, []))
             if there and not is_vendors and self._is_ours(there, items):
                 del self.kept[key]
-            if (chosen := self._choose(items)) is None:
+            if (chosen := self._choose(self._winners.get(key, []), items)) is None:
                 continue
             # An imported entry is the baseline, so a served winner has already beaten it.
             if key in self.kept and not is_vendors:
@@ -121,20 +132,17 @@ class _BankFile:
                 return True
         return False
 
-    def _choose(self, items: list[Item]) -> str | None:
+    def _choose(self, winners: list[Winner], items: list[Item]) -> str | None:
         """The first served winner that suits every problem under this key."""
         objections = []
-        standings = [(item, standing) for item in items if (standing := item.docket.served())]
-        for item, standing in sorted(standings, key=lambda pair: pair[1].measured is None):
-            assert standing.winner is not None
+        for item, tiling, _ in sorted(winners, key=lambda winner: not winner.measured):
             case = item.docket.case
-            tiling = case.read(standing.winner.tiling)
             line = self._line(case, tiling)
             others = [other for other in items if other is not item]
             objection = next(self._objections(case, line, others), None)
             if objection and not self.vetting.allow_shared_keys:
                 objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
-            elif self.vetting.passes(item, tiling):
+            elif self.vetting.passes(item):
                 if objection:
                     self.vetting.warnings.append((item.label, f"exported, although {objection}"))
                 return line

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from autotune.exchange.stock import Item
+from autotune.exchange.stock import Item, served_winner
 from autotune.exchange.vetting import Vetting
 from results_db.header import HEADER_FILE, HeaderEntry, render_header
 from results_db.text_files import write_atomically
@@ -11,13 +11,12 @@ from results_db.text_files import write_atomically
 
 def export_header(items: Iterable[Item], root: Path, vetting: Vetting) -> list[tuple[Path, int]]:
     """Written even with no entry, so that code which includes it still builds."""
+    winners = [winner for item in items if (winner := served_winner(item))]
+    vetting.replay_all(winners)
     entries = []
-    for item in items:
-        if (standing := item.docket.served()) and standing.winner:
+    for item, tiling, _ in winners:
+        if vetting.passes(item):
             case = item.docket.case
-            tiling = case.read(standing.winner.tiling)
-            if vetting.passes(item, tiling):
-                name = item.stored.name
-                entries.append(HeaderEntry(case.op, name, case.problem, case.platform, tiling))
+            entries.append(HeaderEntry(case.op, item.name, case.problem, case.platform, tiling))
     write_atomically(root / HEADER_FILE, [render_header(entries)])
     return [(root / HEADER_FILE, len(entries))]

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autotune.baselines import bank_address, imported_incumbent
 from autotune.case import Case
@@ -11,22 +12,43 @@ from autotune.judging import Docket, Policy
 from cost.machine import Machine, machine_for
 from results_db import Repository
 from results_db.banks import Bank
-from results_db.facts import BankEntry, StoredProblem
-from search_spaces.fields import read_problem
+from results_db.facts import BankEntry
+from results_db.repository import Knowledge
+from search_spaces.fields import restore_problem
 from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform
 
 Address = tuple[Bank, str]
+_NOTHING_KNOWN = Knowledge()
 
 
 class Item(NamedTuple):
-    stored: StoredProblem
+    name: str
+    guessed: tuple[str, ...]
     docket: Docket
     address: Address | None  # None where CANN reads no bank.
 
     @property
     def label(self) -> str:
-        return f"{self.stored.name} ({self.stored.op} on {self.stored.platform.name})"
+        case = self.docket.case
+        return f"{self.name} ({case.op} on {case.platform.name})"
+
+    def without_results(self) -> "Item":
+        """The problem and its baseline alone, in a tenth of the memory."""
+        return self._replace(docket=replace(self.docket, known=_NOTHING_KNOWN))
+
+
+class Winner(NamedTuple):
+    item: Item
+    tiling: Any
+    measured: bool
+
+
+def served_winner(item: Item) -> Winner | None:
+    if (standing := item.docket.served()) is None or standing.winner is None:
+        return None
+    tiling = item.docket.case.read(standing.winner.tiling)
+    return Winner(item, tiling, standing.measured is not None)
 
 
 def imported_by_address(repository: Repository) -> dict[Address, list[BankEntry]]:
@@ -45,8 +67,8 @@ def stock(
     imported, machine_of = imported_by_address(repository), cache(machine_of)
     for stored, known in repository.contents():
         if wanted(stored.platform):
-            problem = read_problem(load_operator(stored.op).problem_type, stored.fields)
+            problem = restore_problem(load_operator(stored.op).problem_type, stored.fields)
             case = Case(stored.op, problem, machine_of(stored.platform))
             address = bank_address(case)
             incumbent = imported_incumbent(case, imported.get(address, []) if address else [])
-            yield Item(stored, Docket(case, incumbent, known, policy), address)
+            yield Item(stored.name, stored.guessed, Docket(case, incumbent, known, policy), address)

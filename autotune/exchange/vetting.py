@@ -1,11 +1,12 @@
 """Whether a served winner may leave the repository."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from autotune.case import Case
-from autotune.exchange.stock import Item
-from cost.replay import replay
+from autotune.exchange.stock import Item, Winner
+from cost.replay import Replay, replay
+
+_FEW_REPLAYS = 1000  # Starting workers takes about as long as this many.
 
 
 @dataclass(slots=True, kw_only=True)
@@ -17,19 +18,32 @@ class Vetting:
     replay: bool = True
     held_back: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    _replays: dict[str, Replay] = field(default_factory=dict)  # By the problem's key.
 
     def hold_back(self, item: Item, reason: str) -> None:
         self.held_back.append((item.label, reason))
 
-    def passes(self, item: Item, tiling: Any) -> bool:
-        if item.stored.guessed and not self.allow_guessed:
-            guessed = ", ".join(item.stored.guessed)
+    def replay_all(self, winners: Sequence[Winner]) -> None:
+        """Call before `passes`. Replays are most of a large export, so they share the cores."""
+        if not self.replay:
+            return
+        from joblib import Parallel, delayed
+
+        cases = [winner.item.docket.case for winner in winners]
+        replays = Parallel(n_jobs=1 if len(winners) < _FEW_REPLAYS else -1)(
+            delayed(replay)(case.op, case.problem, case.platform, winner.tiling, arithmetic=False)
+            for case, winner in zip(cases, winners, strict=True)
+        )
+        self._replays.update(zip((case.key for case in cases), replays, strict=True))
+
+    def passes(self, item: Item) -> bool:
+        if item.guessed and not self.allow_guessed:
+            guessed = ", ".join(item.guessed)
             self.hold_back(item, f"{guessed} had to be guessed; state them, or --allow-guessed")
             return False
-        return not self.replay or self._replays(item, item.docket.case, tiling)
-
-    def _replays(self, item: Item, case: Case, tiling: Any) -> bool:
-        result = replay(case.op, case.problem, case.platform, tiling, arithmetic=False)
+        if not self.replay:
+            return True
+        result = self._replays[item.docket.case.key]
         if result.ok is None:
             self.warnings.append((item.label, f"exported without a replay. {result.reason}"))
         elif not result.ok:

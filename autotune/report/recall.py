@@ -64,13 +64,10 @@ def recall_all(
     machine_of: Callable[[Platform], Machine],
 ) -> Iterator[Outcome]:
     """Every tuned problem. The repository keeps no counts, so each counts once."""
-    for stored, docket, _ in stock(repository, policy, wanted, machine_of):
+    for name, guessed, docket, _ in stock(repository, policy, wanted, machine_of):
+        case = docket.case
         entry = Entry(
-            origin=repository.name,
-            name=stored.name,
-            op=stored.op,
-            problem=docket.case.problem,
-            guessed=stored.guessed,
+            origin=repository.name, name=name, op=case.op, problem=case.problem, guessed=guessed
         )
-        if outcome := _chosen(Task(entry, docket.case), docket):
+        if outcome := _chosen(Task(entry, case), docket):
             yield outcome
