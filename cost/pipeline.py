@@ -27,6 +27,7 @@ class _Terms(NamedTuple):
     compute_us: Column
     store: _Stream
     gm_us: Column
+    issuing_us: tuple[Column, ...]  # The scalar unit's parts; it runs ahead of the other pipes.
 
 
 class Breakdown(NamedTuple):
@@ -75,6 +76,7 @@ def _terms(machine: Machine, work: Work) -> _Terms:
         compute_us=work.compute.time(machine).elapsed_us,
         store=_stream(machine, work.store, work.cores),
         gm_us=machine.gm_us(work.gm_bytes),
+        issuing_us=tuple(machine.microseconds(machine.rates[rate]) * n for rate, n in work.issued),
     )
 
 
@@ -91,6 +93,8 @@ def _total_us(machine: Machine, terms: _Terms) -> Column:
     waiting = sum((load.exposed_us for load in loads), store.edge_us)
     hidden = sum(load.busy_us - load.exposed_us for load in loads)
     core = waiting + side_by_side(hidden, consuming)
+    if terms.issuing_us:
+        core = np.maximum(core, sum(sorted(terms.issuing_us, key=np.size)))
     return terms.fixed_us + np.maximum(core, terms.gm_us)
 
 
@@ -127,6 +131,7 @@ def tight_bound_us(machine: Machine, work: Work, least: Callable[[Column], Colum
         compute_us=least(terms.compute_us),
         store=_Stream(*map(least, terms.store)),
         gm_us=least(terms.gm_us),
+        issuing_us=tuple(map(least, terms.issuing_us)),
     )
     return _total_us(machine, best)
 
@@ -139,6 +144,7 @@ def breakdown(machine: Machine, work: Work) -> Breakdown:
         *((load.link.pipe, s.busy_us) for load, s in zip(work.loads, terms.loads, strict=True)),
         *(item for stage in stages for item in stage.pipes_us.items()),
         (work.store.link.pipe, terms.store.busy_us),
+        *(("scalar", each) for each in terms.issuing_us),
         ("gm", terms.gm_us),
     ]
     pipes: dict[str, float] = {}

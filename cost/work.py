@@ -67,6 +67,7 @@ class Work(NamedTuple):
     store: Traffic
     gm_bytes: Column  # Of the whole chip: what L2 cannot serve or absorb.
     serial: tuple[Compute, ...] = ()  # Stages before or after the rest, which nothing overlaps.
+    issued: tuple[tuple[str, Column], ...] = ()  # By the scalar unit: (rate in cycles, count)
 
 
 class Essentials(NamedTuple):

@@ -7,7 +7,8 @@ from autotune.baselines import Incumbent
 from autotune.search.options import search_options
 from autotune.search.run import search
 from cost.models.matmul import work
-from cost.models.matmul.terms import Cut, unused_line_share
+from cost.models.matmul.terms import Cut, operand_traffic
+from cost.work import Overlap
 from search_spaces.matmul.problem import geometry
 from tests.support import SOC_950, case_of
 
@@ -43,18 +44,30 @@ def test_only_a_tile_that_spans_k_saves_reloads(changes, passes):
 
 
 @pytest.mark.parametrize(
-    ("soc", "pitch", "row", "share"),
+    ("soc", "pitch", "row", "line_share", "sector_share"),
     [
-        ("Ascend910B3", 4096, Cut(1024, 256), 0),
-        ("Ascend910B3", 4096, Cut(1024, 64), 3 / 4),
-        ("Ascend910B3", 4097, Cut(1024, 256), 255 / 256),
-        ("Ascend910B3", 4096, Cut(1152, 256), 1 / 2),
-        (SOC_950, 4096, Cut(1024, 64), 0),
+        ("Ascend910B3", 4096, Cut(1024, 256), 0, 0),
+        ("Ascend910B3", 4096, Cut(1024, 64), 3 / 4, 0),
+        ("Ascend910B3", 4096, Cut(1024, 80), 15 / 16, 3 / 4),
+        ("Ascend910B3", 4097, Cut(1024, 256), 255 / 256, 63 / 64),
+        ("Ascend910B3", 4096, Cut(1152, 256), 1 / 2, 0),
+        (SOC_950, 4096, Cut(1024, 64), 0, 0),
     ],
 )
-def test_short_or_misaligned_rows_waste_memory_lines(soc, pitch, row, share):
-    case = case_of(LINE | {"soc": soc})
-    assert unused_line_share(geometry(case.problem, case.platform), 2, pitch, row) == share
+def test_short_or_misaligned_rows_waste_memory_lines(soc, pitch, row, line_share, sector_share):
+    case = case_of(LINE | {"soc": soc, "k": pitch})
+    product = geometry(case.problem, case.platform)
+    one_row_of_a = operand_traffic(product, product.a, Cut(1, 1), row, 1, Overlap.FULL)
+    assert one_row_of_a.rows == line_share * row.tiles
+    assert dict(one_row_of_a.extra).get("unused_sector_cycles", 0) == sector_share * row.tiles
+
+
+def test_tiny_blocks_wait_for_the_scalar_unit():
+    case = case_of(LINE | {"trans_b": True})
+    tiny = {"baseM": 16, "baseN": 16, "stepKa": 4, "stepKb": 4}
+    breakdown = case.breakdown(case.read(TILING | tiny))
+    assert breakdown.bottleneck == "scalar"
+    assert breakdown.time_us > breakdown.pipes_us["scalar"]
 
 
 def test_edges_are_padded_to_fractals_and_not_to_base_blocks():

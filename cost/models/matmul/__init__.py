@@ -20,6 +20,7 @@ from cost.models.matmul.terms import (
     cube_steps,
     operand_traffic,
     result_traffic,
+    through_the_api,
 )
 from cost.work import Essentials, Overlap, Traffic, Work, overlap_of, pieces
 from search_spaces.arithmetic import Column, minimum, negate, where
@@ -122,7 +123,7 @@ class _BusiestCore:
         # MDL has the unit flag off, so one accumulator drains before the next block starts.
         draining = overlap_of(self.tiling.l0c_buffers)
         doubled = l0_doubled(self.tiling)
-        return Work(
+        work = Work(
             self.busy_cores,
             (a.traffic, b.traffic, *bias_traffic(product, columns, self.repeats * rows.tiles)),
             cube_steps(product, rows, columns, self.depth, self.repeats, doubled),
@@ -130,6 +131,7 @@ class _BusiestCore:
             self.gm_bytes(a.passes, b.passes),
             (VectorPass(self.zeroed_bytes),) if self.problem.split_k else (),
         )
+        return through_the_api(work)
 
     def planned_reads(self, apart: bool) -> tuple[_Reads, _Reads]:
         a, b = sides(self.product, self.tiling)

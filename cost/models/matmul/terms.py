@@ -10,12 +10,13 @@ import numpy as np
 
 from cost.cube import CubeSteps, precision_of
 from cost.machine import Machine
-from cost.work import MATRIX_TO_GM, MATRIX_TO_L1, ComputeTime, Overlap, Traffic, pieces
-from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, minimum, round_up
+from cost.work import MATRIX_TO_GM, MATRIX_TO_L1, ComputeTime, Overlap, Traffic, Work, pieces
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, minimum, round_up, where
 from search_spaces.matmul.geometry import Geometry, Operand
 from search_spaces.platforms import ARCH_950, MAX_CORES
 
 _LINE_BYTES, _LINE_BYTES_950 = 512, 128  # The alignment that the vendor asks of a copy.
+_SECTOR_BYTES = 128  # Of a longer line. Timings show a second, steeper step below this.
 _ATOMIC_ACCESSES = 2  # An atomic add reads what it then writes.
 
 
@@ -30,13 +31,15 @@ class Cut(NamedTuple):
         return pieces(self.extent, self.tile)
 
 
-def unused_line_share(product: Geometry, element_bytes: int, pitch: int, row: Cut) -> Column:
-    """Memory serves whole lines. This is the mean share of one that a copied row wastes at its
+def _line_bytes(product: Geometry) -> int:
+    return _LINE_BYTES_950 if product.platform.arch == ARCH_950 else _LINE_BYTES
+
+
+def _unused_share(unit: int, pitch: int, row: Cut) -> Column:
+    """Memory serves whole units. This is the mean share of one that a copied row wastes at its
     two ends, given that rows start at multiples of the pitch, the extent and the tile."""
-    line = _LINE_BYTES_950 if product.platform.arch == ARCH_950 else _LINE_BYTES
-    line //= element_bytes
-    offsets = pitch | line | row.extent | minimum(row.tile, row.extent)
-    return 1 - (offsets & -offsets) / line
+    offsets = pitch | unit | row.extent | minimum(row.tile, row.extent)
+    return 1 - (offsets & -offsets) / unit
 
 
 def operand_traffic(
@@ -45,18 +48,22 @@ def operand_traffic(
     """A strip of A or B, read from GM into L1 `passes` times. NZ is stored in whole lines."""
     row, across = (depth, width) if operand.k_contiguous else (width, depth)
     pitch = product.k if operand.k_contiguous else operand.width
-    unused = 0.0 if operand.nz else unused_line_share(product, operand.element_bytes, pitch, row)
+    size, line_bytes = operand.element_bytes, _line_bytes(product)
     row_tiles = passes * row.tiles
-    row_bytes = operand.element_bytes * minimum(row.tile, row.extent)
-    narrow_rows = row_tiles * across.extent * ((row_bytes <= BLOCK_BYTES) & (not operand.nz))
+    rows = 0.0 if operand.nz else row_tiles * across.extent
+    narrow = size * minimum(row.tile, row.extent) <= BLOCK_BYTES
+    extra = [("narrow_row_cycles", rows * narrow)]
+    if line_bytes > _SECTOR_BYTES:
+        unused_sectors = rows * _unused_share(_SECTOR_BYTES // size, pitch, row)
+        extra.append(("unused_sector_cycles", unused_sectors))
     return Traffic(
         operand.name,
         MATRIX_TO_L1,
-        bytes=passes * (float(operand.element_bytes) * width.extent * depth.extent),
+        bytes=passes * (float(size) * width.extent * depth.extent),
         transfers=row_tiles * across.tiles,
-        rows=row_tiles * across.extent * unused,
+        rows=rows * _unused_share(line_bytes // size, pitch, row),
         overlap=overlap,
-        extra=(("narrow_row_cycles", narrow_rows),),
+        extra=tuple(extra),
     )
 
 
@@ -80,14 +87,17 @@ def result_traffic(
 ) -> Traffic:
     """A block of C, stored one base block at a time; in the output type unless one is given."""
     size = element_bytes or product.output_bytes
-    unused = 0.0 if product.c_nz else unused_line_share(product, size, product.n, columns)
+    unused = (
+        0.0 if product.c_nz else _unused_share(_line_bytes(product) // size, product.n, columns)
+    )
+    adjoining = minimum(columns.tile, columns.extent) >= product.n  # Such rows form one run.
     accesses = passes * (1.0 + (_ATOMIC_ACCESSES - 1) * atomic)
     return Traffic(
         "C",
         MATRIX_TO_GM,
         bytes=accesses * size * rows.extent * columns.extent,
         transfers=passes * rows.tiles * columns.tiles,
-        rows=accesses * rows.extent * columns.tiles * unused,
+        rows=accesses * rows.extent * columns.tiles * where(adjoining, 0.0, unused),
         overlap=overlap,
     )
 
@@ -109,6 +119,13 @@ def cube_steps(
         l0_loads=2 * products,
         overlapped_share=doubled * (1 - 1 / np.maximum(products, 1)),
     )
+
+
+def through_the_api(work: Work) -> Work:
+    """The Matmul API works out every load and product at run time, on the scalar unit."""
+    assert isinstance(work.compute, CubeSteps)
+    loads = (("transfer_cycles", load.transfers) for load in work.loads)
+    return work._replace(issued=(*loads, ("product_issue_cycles", work.compute.products)))
 
 
 class VectorPass(NamedTuple):

@@ -4,6 +4,7 @@ from functools import partial
 
 from cost.models import Model
 from cost.models.matmul.cache import first_touch_bytes, product_essentials
+from cost.models.matmul.terms import through_the_api
 from cost.models.matmul_v3.blocks import BlockCore, in_one_queue
 from cost.models.matmul_v3.slices import deterministic_work, serial_work
 from cost.models.matmul_v3.stages import after_repacking
@@ -44,7 +45,7 @@ def work(
         core = BlockCore(product, tiling).work(fewest=least)
         if tiling.kernel in BASE_TEMPLATES and not (least or apart):
             core = in_one_queue(core)
-    return core._replace(
+    return through_the_api(core)._replace(
         gm_bytes=core.gm_bytes + first_touch_bytes(product),
         serial=(*repacking, *core.serial),
     )

@@ -13,7 +13,7 @@ from cost.models.matmul.terms import (
     operand_traffic,
     result_traffic,
 )
-from cost.models.matmul_v3.stages import Barrier, Restarts
+from cost.models.matmul_v3.stages import Barrier, Calls
 from cost.work import Compute, Overlap, Work, overlap_of, pieces
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, minimum, where
 from search_spaces.matmul.geometry import Geometry
@@ -60,6 +60,8 @@ def _work(
             strict=True,
         )
     )
+    calls = slices * share.calls_per_slice
+    loads = tuple(load._replace(restarts=np.minimum(calls, load.transfers) - 1) for load in loads)
     depth = Cut(share.depth, tiling.base_k)
     store = result_traffic(
         product,
@@ -76,7 +78,7 @@ def _work(
         cube_steps(product, rows, columns, depth, share.repeats, l0_doubled(tiling)),
         store._replace(cold_bytes=missed_bytes / share.cores),  # Mostly sums that have left L2.
         missed_bytes,
-        (Restarts(slices * share.calls_per_slice), *finishing),
+        (Calls(calls), *finishing),
     )
 
 

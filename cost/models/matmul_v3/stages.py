@@ -14,8 +14,8 @@ from search_spaces.matmul_v3.repacking import repacking
 from search_spaces.platforms import Platform
 
 
-class Restarts(NamedTuple):
-    """Each call of the Matmul API sets up and fills the pipeline again."""
+class Calls(NamedTuple):
+    """Each call of the Matmul API sets up the pipeline again."""
 
     calls: Column
 
