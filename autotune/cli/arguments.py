@@ -20,7 +20,9 @@ Socs = Annotated[
     list[str] | None,
     Option("--soc", metavar="NAME|FILE.ini", help="The chip; see `autotune socs`. Can repeat."),
 ]
-Cores = Annotated[int | None, Option(help="Cube cores, if not the chip's usual number.")]
+Cores = Annotated[
+    int | None, Option(metavar="N", help="Cube cores, if not the chip's usual number.")
+]
 Rates = Annotated[
     Path | None, Option(metavar="FILE", help="Model with the rates that `calibrate --out` wrote.")
 ]
@@ -30,7 +32,7 @@ Db = Annotated[
 UnusedDb = Annotated[str | None, Option(hidden=True)]  # Every command takes the common options.
 Json = Annotated[bool, Option("--json", help="Write JSON Lines, and nothing else.")]
 MinSpeedup = Annotated[
-    float, Option(min=1.0, help="The modelled speed-up that a clear verdict needs.")
+    float, Option(min=1.0, metavar="X", help="The modelled speed-up that a clear verdict needs.")
 ]
 Marginal = Annotated[bool, Option("--marginal", help="Also serve gains that are only marginal.")]
 Heuristic = Annotated[

@@ -38,7 +38,7 @@ def calibrate(
     db: arguments.UnusedDb = None,
     as_json: arguments.Json = False,
 ) -> None:
-    """Hold the cost model against measured times, or fit its rates to them."""
+    """Check or fit the cost model with measured times."""
     from autotune.calibration.rows import RowReader
     from cost.rates_file import machines_with
     from search_spaces.errors import AutotuneError

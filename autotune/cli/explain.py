@@ -21,7 +21,7 @@ def explain(
     marginal: arguments.Marginal = False,
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
-    """Judge a line's own tiling, or else what `tile` gives, and break down its time."""
+    """Judge a tiling, and break down its time. Takes a line's own, or what `tile` gives."""
     from autotune import explanation
     from autotune.judging import Policy
 

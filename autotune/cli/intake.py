@@ -30,7 +30,7 @@ def import_(
     db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
 ) -> None:
-    """Load banks, whose entries become baselines, or merge another repository's export."""
+    """Load banks as baselines, or merge another repository."""
     from results_db import Repository
 
     checked = _checked(files, soc, cores)
@@ -57,7 +57,7 @@ def check(
     db: arguments.UnusedDb = None,
     as_json: arguments.Json = False,
 ) -> None:
-    """Judge banks without storing them: illegal tilings, missing fields, dead or repeated keys."""
+    """Judge banks without storing them. Finds illegal tilings, missing fields and bad keys."""
     checked = _checked(files, soc, cores)
     if as_json:
         print_json(line.to_json() for line in checked)

@@ -99,5 +99,5 @@ def _show(contents: "Report", out: Path) -> None:
 
     terminal = console()
     for section in contents.sections:
-        terminal.print(f"{printable(section.chip)}\n{total_text(section.total)}\n")
+        terminal.print(f"{printable(section.chip)}\n{total_text(section.total, terminal.width)}\n")
     print(f"Wrote {printable(str(out))}")

@@ -29,7 +29,7 @@ def tile(
     marginal: arguments.Marginal = False,
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
-    """Give the tiling to use: the repository first, then CANN's heuristic."""
+    """Give the tiling to use. The repository comes first, then CANN's heuristic."""
     from autotune.judging import Policy
     from autotune.tiler import answer
 

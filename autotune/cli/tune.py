@@ -17,13 +17,17 @@ def tune(
     selection: Selection,
     db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
-    sampler: Annotated[str, Option(help="bound, tpe, random or exhaustive.")] = "bound",
+    sampler: Annotated[
+        str, Option(metavar="NAME", help="bound, tpe, random or exhaustive.")
+    ] = "bound",
     trials: Annotated[
-        int | None, Option(help="Most trials a problem: 5000 for bound, 200 for tpe and random.")
+        int | None,
+        Option(metavar="N", help="Most trials a problem: 5000 for bound, 200 for tpe and random."),
     ] = None,
-    seed: Annotated[int, Option(help="For tpe and random.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="For tpe and random.")] = 0,
     jobs: Annotated[
-        int | None, Option(min=1, help="Worker processes; by default, as many as pay off.")
+        int | None,
+        Option(min=1, metavar="N", help="Worker processes; by default, as many as pay off."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster instead.")
@@ -57,13 +61,17 @@ def tune(
         Path | None,
         Option(metavar="DIR", help="Write the best candidates out, to be timed elsewhere."),
     ] = None,
-    top: Annotated[int, Option(min=1, max=1000, help="Candidates to time for each problem.")] = 3,
-    repeats: Annotated[int, Option(min=1, help="Runs of the command for each candidate.")] = 3,
+    top: Annotated[
+        int, Option(min=1, max=1000, metavar="K", help="Candidates to time for each problem.")
+    ] = 3,
+    repeats: Annotated[
+        int, Option(min=1, metavar="N", help="Runs of the command for each candidate.")
+    ] = 3,
     measure_timeout: Annotated[
         float, Option(min=0.01, metavar="SECONDS", help="The most that one run may take.")
     ] = 600,
 ) -> None:
-    """Search for better tilings, store them, and compare them with CANN's."""
+    """Search for better tilings than CANN's. Stores and compares them."""
     from autotune.campaign import Campaign
     from autotune.cli.tune_table import show_outcomes
     from autotune.diagnosis import diagnose

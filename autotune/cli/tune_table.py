@@ -2,6 +2,7 @@
 
 import heapq
 from math import inf
+from textwrap import fill
 
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
@@ -28,7 +29,7 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
                 "--json and `autotune report` give all."
             )
         for total in totals(on_chip):
-            terminal.print(f"\n{total_text(total)}")
+            terminal.print(f"\n{total_text(total, terminal.width)}")
         terminal.print()
     for outcome in outcomes:
         if gain := outcome.standing.measured:
@@ -89,11 +90,10 @@ def _cells(outcome: Outcome) -> list[str]:
     ]
 
 
-def total_text(total: Total) -> str:
+def total_text(total: Total, width: int) -> str:
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in total.verdicts.most_common())
     approximate = " (approximate)" if total.approximate_baselines else ""
     lines = [
-        f"Modelled total, weighted by count: route {total.route}",
         f"baseline {total.baseline_us:.1f} us{approximate}, deployed {total.deployed_us:.1f} us, "
         f"speed-up {total.speedup:.2f}",
         *(
@@ -103,4 +103,5 @@ def total_text(total: Total) -> str:
         f"{verdicts}; with marginal gains too, {total.best_us:.1f} us",
         *(f"{op} model: {printable(statement)}" for op, statement in total.accuracy.items()),
     ]
-    return "\n  ".join(lines)
+    indented = (fill(line, width, initial_indent="  ", subsequent_indent="    ") for line in lines)
+    return "\n".join([f"Modelled total, weighted by count: route {total.route}", *indented])

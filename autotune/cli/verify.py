@@ -24,7 +24,7 @@ def verify(
     marginal: arguments.Marginal = False,
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
-    """Replay a line's own tiling, or else what `tile` gives, against a NumPy reference."""
+    """Replay a tiling against a NumPy reference. Takes a line's own, or what `tile` gives."""
     # Before NumPy loads: the products are small, and BLAS threads only slow them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from autotune import verification
