@@ -8,7 +8,7 @@ from msgspec import json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from results_db.schema import REVISION, VERSION_TABLE
+from results_db.schema import REVISION, VERSION_TABLE, metadata, versions
 from search_spaces.errors import AutotuneError
 
 _LOCK_WAIT_SECONDS = 30
@@ -63,7 +63,7 @@ class Database:
             revision = self._revision(connection)
         if revision != REVISION and create:
             with self.writing() as connection:
-                _migrate(connection)
+                _bring_up_to_date(connection)
         self.exists = create or revision == REVISION
 
     def _revision(self, connection: Connection) -> str | None:
@@ -74,7 +74,7 @@ class Database:
                     f"{self.name} is another program's database; choose a new --db"
                 )
             return None
-        revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        revision: str | None = connection.scalar(versions.select())
         if revision is not None and revision != REVISION:
             raise RepositoryError(
                 f"the database {self.name} has schema {revision}, newer than this program's "
@@ -121,12 +121,20 @@ def _server_engine(url: URL) -> Engine:
         raise RepositoryError("PostgreSQL needs the extra: ascend-autotune[postgres]") from None
 
 
-def _migrate(connection: Connection) -> None:
+def _bring_up_to_date(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
+    if VERSION_TABLE in inspect(connection).get_table_names():
+        migrate(connection)
+    else:  # The same tables as the migrations give, without alembic's slow import.
+        metadata.create_all(connection, checkfirst=False)
+        connection.execute(versions.insert().values(version_num=REVISION))
+
+
+def migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if connection.dialect.name == "postgresql":
-        connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "results_db:migrations")
     command.upgrade(config, "head")

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ForeignKey,
     Integer,
     MetaData,
+    String,
     Table,
     Text,
 )
@@ -17,6 +18,8 @@ REVISION = "0001"
 VERSION_TABLE = "autotune_version"  # Optuna claims alembic's default name.
 
 metadata = MetaData()
+
+versions = Table(VERSION_TABLE, metadata, Column("version_num", String(32), primary_key=True))
 
 problems = Table(
     "problems",

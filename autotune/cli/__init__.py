@@ -60,3 +60,5 @@ def main() -> None:
         hint = "this is a bug; AUTOTUNE_TRACEBACK=1 shows where"
         warn(str(error) if expected else f"{error!r} ({hint})", label="error")
         sys.exit(COULD_NOT_RUN)
+    finally:
+        gc.freeze()  # Spares the exit several passes over every object.

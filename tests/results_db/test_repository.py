@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from results_db import Repository, schema
 from results_db.banks import Bank
-from results_db.database import Database, RepositoryError
+from results_db.database import Database, RepositoryError, migrate
 from results_db.facts import BankEntry, Measurement
 from tests.results_db.samples import KEYS, problem, result, write_ever_better
 
@@ -70,7 +70,9 @@ def test_reading_creates_nothing(location, tmp_path):
 
 
 def test_the_migrations_build_todays_schema(location):
-    with Database(location, create=True).reading() as connection:
+    with Database(location, create=True).writing() as connection:
+        schema.metadata.drop_all(connection)
+        migrate(connection)
         context = MigrationContext.configure(
             connection, opts={"version_table": schema.VERSION_TABLE}
         )
