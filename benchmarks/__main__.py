@@ -6,7 +6,16 @@ from pathlib import Path
 
 from measure import describe_machine
 
-NAMES = ("samplers", "workloads", "vector_operators", "campaigns", "repository", "logs", "report")
+NAMES = (
+    "samplers",
+    "tpe",
+    "workloads",
+    "vector_operators",
+    "campaigns",
+    "repository",
+    "logs",
+    "report",
+)
 
 print(describe_machine())
 for name in sys.argv[1:] or NAMES:

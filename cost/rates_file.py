@@ -43,7 +43,7 @@ def read_rates(path: Path) -> dict[int, dict[str, float]]:
         if not (isinstance(content, dict) and isinstance(content.get("architectures"), dict)):
             raise ProblemError("it is not a file that `calibrate --out` wrote")
         if content.get("version") != _VERSION:
-            raise ProblemError(f"expected version {_VERSION}, got {content.get('version')}")
+            raise ProblemError(f"expected version {_VERSION}, got {content.get('version')!r}")
         return {
             read_field("architecture", arch, read_integer): read_field(arch, rates, _checked)
             for arch, rates in content["architectures"].items()

@@ -106,7 +106,9 @@ def _from_ini(ini: configparser.ConfigParser) -> Platform:
 
 
 def read_platform_file(path: Path) -> Platform:
-    ini = configparser.ConfigParser(strict=False, interpolation=None, allow_no_value=True)
+    ini = configparser.ConfigParser(
+        strict=False, interpolation=None, allow_no_value=True, inline_comment_prefixes=("#", ";")
+    )
     try:
         ini.read_string(path.read_text("utf-8-sig"))
         return _from_ini(ini)

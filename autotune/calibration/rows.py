@@ -1,6 +1,5 @@
 """A row of measured time: a workload line with `time_us` and the circumstances of the run."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +12,14 @@ import numpy as np
 from autotune.calibration.tilings import best_tiling, completed_tiling
 from autotune.case import Case
 from autotune.workload.entry import Entry, Rejection, read_entry
+from autotune.workload.expansion import RawLine
+from autotune.workload.json_files import json_items
+from autotune.workload.streams import Source
 from cost import pipeline
 from cost.calibration import matmul
 from cost.calibration.timings import Timing
 from cost.machine import Machine
 from cost.work import Work
-from results_db.text_files import read_lines
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import (
     Record,
@@ -34,6 +35,7 @@ from search_spaces.operator import OPERATOR_NAMES, load_operator
 from search_spaces.platforms import ARCH_910B, Platform, load_platform
 
 _MOST = 2**31 - 1
+_IDENTITY = ("name", "op", "soc", "problem", "time_us")
 _PRODUCTS = ("matmul", "matmul_v3")
 _CONVOLUTIONS = ("conv2d", "conv3d_backprop_input")
 
@@ -149,14 +151,24 @@ class RowReader:
 
     def read_files(self, paths: Sequence[Path]) -> Iterator[Row]:
         for path in paths:
-            for number, text in read_lines(path):
-                yield self.read(text, f"{path}:{number}")
+            try:
+                with path.open("rb") as file:
+                    lines = json_items(Source(file, str(path)))
+            except (OSError, UnicodeDecodeError) as error:
+                cause = getattr(error, "strerror", error)
+                raise AutotuneError(f"cannot read {path}: {cause}") from None
+            yield from map(self.read, lines)
 
-    def read(self, text: str, origin: str) -> Row:
-        identity = dict.fromkeys(("name", "op", "soc", "problem", "time_us")) | {"name": origin}
+    def read(self, line: RawLine | Rejection) -> Row:
+        if isinstance(line, Rejection):
+            return Row(dict.fromkeys(_IDENTITY) | {"name": line.name}, error=line.message)
+        fields, origin, name = line
+        identity = dict.fromkeys(_IDENTITY) | {"name": name}
         try:
+            if not isinstance(fields, dict):
+                raise ProblemError("expected a JSON object")
             with np.errstate(divide="raise", invalid="raise", over="raise"):
-                timing = self._timing(_parsed(text), identity)
+                timing = self._timing(fields, identity)
                 predicted_us = float(pipeline.time_us(timing.machine, timing.work))
             if not 0 < predicted_us < math.inf:
                 raise ArithmeticError
@@ -182,13 +194,3 @@ class RowReader:
             raise ProblemError(entry.message.removeprefix(": "))
         identity["problem"] = problem_fields(entry.problem)
         return _timing(entry, line, soc, self._machine_of(platform))
-
-
-def _parsed(text: str) -> Record:
-    try:
-        line = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ProblemError(f"not valid JSON: {error}") from None
-    if not isinstance(line, dict):
-        raise ProblemError("expected a JSON object")
-    return line

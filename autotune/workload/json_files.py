@@ -24,10 +24,8 @@ _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
 def read_json(source: Source, options: ReadOptions) -> Iterator[RawLine | Rejection]:
-    source.limit(MAX_JSON_BYTES, "for JSON")
-    text = _COMMENT.sub("", source.text().read())
     census = Census(source.name, "operators")
-    for line in _items(text, source.name) if _spans_lines(text) else _lines(text, source.name):
+    for line in json_items(source):
         if isinstance(line, RawLine) and _is_single_op(line.fields):
             from autotune.workload.single_op import read_single_op
 
@@ -35,6 +33,12 @@ def read_json(source: Source, options: ReadOptions) -> Iterator[RawLine | Reject
         else:
             yield line
     census.report(options)
+
+
+def json_items(source: Source) -> Iterator[RawLine | Rejection]:
+    source.limit(MAX_JSON_BYTES, "for JSON")
+    text = _COMMENT.sub("", source.text().read())
+    return _items(text, source.name) if _spans_lines(text) else _lines(text, source.name)
 
 
 def _is_single_op(item: object) -> bool:

@@ -49,10 +49,17 @@ def test_each_row_gets_a_prediction_or_its_cause_in_order(cli):
     assert good["problem"]["n"] == 8192
 
 
+def test_rows_may_be_an_array_with_comments(cli):
+    rows_file(*ROWS)
+    expected = predictions(cli)
+    Path("rows.jsonl").write_text(f"# Timed on our board\n{json.dumps(ROWS, indent=2)}")
+    assert predictions(cli) == expected
+
+
 def test_the_check_fails_only_if_no_row_is_modelled(cli):
     result = cli("calibrate", rows_file(ROWS[0] | {"m": 0}), "--check")
     assert result.status == 1
-    assert "rows.jsonl:1: m must be from 1" in result.err
+    assert "rows.jsonl, line 1: m must be from 1" in result.err
 
 
 def test_the_table_leaves_out_what_is_undefined(cli):

@@ -29,6 +29,17 @@ def test_output_fits_80_columns_and_names_stay_text(cli, tmp_path, command):
     assert max(map(cell_len, out.splitlines())) <= 80
 
 
+def test_a_long_table_keeps_the_costliest_rows(cli, tmp_path):
+    lines = [CONV | {"name": f"layer{count}.", "count": count} for count in range(1, 204)]
+    out = cli("tune", write_lines(tmp_path / "net.jsonl", *lines), *ON_950).out
+    assert [line["name"] for line in lines if line["name"] not in out] == [
+        "layer1.",
+        "layer2.",
+        "layer3.",
+    ]
+    assert "the 200 costliest of 203 problems" in out
+
+
 def test_the_table_cuts_no_figure_short(cli, tmp_path):
     huge = MATMUL | {"name": "long." * 40, "count": 10**12}
     out = cli("tune", write_lines(tmp_path / "net.jsonl", huge), *ON_950).out

@@ -1,10 +1,10 @@
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from autotune.calibration.rows import RowReader
+from autotune.workload.expansion import RawLine
 from cost import accuracy, pipeline
 from cost.calibration.fit import fit_rates
 from cost.calibration.scores import rank_correlation, regret, scores
@@ -21,7 +21,7 @@ TILES = {"l1_m": 256, "l1_n": 256, "l1_k": 128, "base_m": 256, "base_n": 256, "b
 
 
 def read(line):
-    return RowReader(machine_for).read(json.dumps(line), "test")
+    return RowReader(machine_for).read(RawLine(line, "test", "row"))
 
 
 def predicted(line, **changes):

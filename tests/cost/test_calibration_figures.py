@@ -1,12 +1,12 @@
 """The accuracy that the product states, recomputed from the published timings."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from autotune.calibration.rows import RowReader
+from autotune.workload.expansion import RawLine
 from cost.accuracy import EVIDENCE
 from cost.calibration.matmul import is_built_in
 from cost.calibration.scores import scores
@@ -27,7 +27,7 @@ def published(shared_lines):
         if line["soc"] == "Ascend950PR"
     ]
     reader = RowReader(machine_for)
-    return [(line, reader.read(json.dumps(line), "published")) for line in lines]
+    return [(line, reader.read(RawLine(line, "published", "row"))) for line in lines]
 
 
 def scored(published, key):

@@ -27,7 +27,7 @@ ub_size=1
 
 def test_a_platform_file_is_read_by_section(tmp_path):
     path = tmp_path / "chip.ini"
-    path.write_text("\ufeff" + INI, newline="\r\n")
+    path.write_text("\ufeff" + INI.replace("Prototype", "Prototype  # checked"), newline="\r\n")
     chip = load_platform(str(path))
     assert (chip.name, chip.cube_cores, chip.ub_bytes) == ("Prototype", 4, 253952)
     assert chip.gm_gb_per_s == 100
