@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from results_db.schema import REVISION, VERSION_TABLE, metadata, versions
@@ -46,7 +46,10 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._plain_errors(), self.engine.execution_options(writes=True).begin() as connection:
+        with self._plain_errors(), self.engine.begin() as connection:
+            if connection.dialect.name == "sqlite":
+                # A writer that took its lock only on the first write could fail without waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
@@ -99,19 +102,11 @@ def _sqlite_engine(path: Path, create: bool) -> Engine:
     # `rw` never creates a file, still reads an unwritable one, and recovers after a killed writer.
     options = {"mode": "rwc" if create else "rw", "uri": "true"}
     url = URL.create("sqlite", database=path.absolute().as_uri(), query=options)
-    engine = create_engine(
+    return create_engine(
         url,
         connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
         json_deserializer=json.decode,
     )
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A writer that took its lock only on the first write could fail without waiting.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    return engine
 
 
 def _server_engine(url: URL) -> Engine:

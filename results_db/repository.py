@@ -14,17 +14,15 @@ from results_db.facts import BankEntry, Fact, Measurement, SearchResult, StoredP
 from results_db.upserts import store_facts
 
 _KEYS_PER_QUERY = 500
-_KEYS: Any = bindparam("keys", expanding=True)
-_RESULTS = (
-    select(schema.results)
-    .where(schema.results.c.key.in_(_KEYS))
-    .order_by(schema.results.c.fingerprint)
-)
-_MEASUREMENTS = (
-    select(schema.measurements)
-    .where(schema.measurements.c.key.in_(_KEYS))
-    .order_by(schema.measurements.c.digest)
-)
+_KNOWLEDGE = [
+    select(table).order_by(*table.primary_key) for table in (schema.results, schema.measurements)
+]
+# A list of keys makes SQLAlchemy rewrite the statement each time, which a look-up would feel.
+_KNOWLEDGE_OF_KEY = [query.filter_by(key=bindparam("key")) for query in _KNOWLEDGE]
+_KNOWLEDGE_OF_KEYS = [
+    query.where(query.selected_columns["key"].in_(bindparam("keys", expanding=True)))
+    for query in _KNOWLEDGE
+]
 _BANK_ENTRIES_OF_KEY = select(schema.bank_entries).filter_by(
     **{name: bindparam(name) for name in ("soc", "cores", "bank_op", "bank_key")}
 )
@@ -61,14 +59,17 @@ class Repository:
             )
 
     def knowledge(self, key: str) -> Knowledge:
-        return self.knowledge_of([key])[key]
+        results, measurements = self._rows(*_KNOWLEDGE_OF_KEY, key=key)
+        return Knowledge(
+            list(map(rows.result_from, results)), list(map(rows.measurement_from, measurements))
+        )
 
     def knowledge_of(self, keys: Sequence[str]) -> dict[str, Knowledge]:
         known = {key: Knowledge() for key in keys}
         distinct = list(known)
         for start in range(0, len(distinct), _KEYS_PER_QUERY):
             batch = distinct[start : start + _KEYS_PER_QUERY]
-            results, measurements = self._rows(_RESULTS, _MEASUREMENTS, keys=batch)
+            results, measurements = self._rows(*_KNOWLEDGE_OF_KEYS, keys=batch)
             for row in results:
                 known[row["key"]].results.append(rows.result_from(row))
             for row in measurements:

@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from results_db.banks import BankFormat
@@ -32,8 +32,8 @@ def entry_id(layout: Mapping[str, str], key: Record) -> int:
 
 def key_digest(layout: Mapping[str, str], key: Record) -> str:
     """Equal for keys that CANN packs alike, whatever their order and however 1 is written."""
-    values = (key.get(name) for name in layout)
-    return digest([int(v) if isinstance(v, int | float) and v % 1 == 0 else v for v in values])
+    values: Iterable[Any] = map(key.get, layout)
+    return digest([int(v) if type(v) in (bool, float) and v % 1 == 0 else v for v in values])
 
 
 def entry_line(format_: BankFormat[Any, Any], problem: Any, platform: Platform, tiling: Any) -> str:
