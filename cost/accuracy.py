@@ -17,8 +17,8 @@ EVIDENCE = {
     ("matmul_v3", ARCH_910B): Evidence(1083, 9, "it often misorders tilings that are close"),
     ("matmul", ARCH_910B): Evidence(548, 6, "it often misorders tilings that are close"),
     ("matmul", ARCH_950): Evidence(16, 13, "its order of tilings is unvalidated"),
-    ("conv2d", ARCH_950): Evidence(26, 6, "its order of tilings is unvalidated"),
-    ("transpose", ARCH_950): Evidence(16, 8, "its order of tilings is unvalidated"),
+    ("conv2d", ARCH_950): Evidence(26, 5, "its order of tilings is unvalidated"),
+    ("transpose", ARCH_950): Evidence(16, 7, "its order of tilings is unvalidated"),
 }
 
 

@@ -43,7 +43,7 @@ def test_the_one_line_statements_are_true(published):
         return op, row.timing.machine.platform.arch
 
     assert {name: evidence[:2] for name, evidence in EVIDENCE.items()} == {
-        name: (count, pytest.approx(100 * score["median_error_with_fixed_cost"], abs=1))
+        name: (count, pytest.approx(100 * score["median_error_with_fixed_cost"], abs=0.5))
         for name, count, score in scored(published, tuned_as)
     }
 
