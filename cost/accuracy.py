@@ -14,7 +14,7 @@ class Evidence(NamedTuple):
 
 # A test recomputes the figures from the published timings; docs/accuracy.md gives the method.
 EVIDENCE = {
-    ("matmul_v3", ARCH_910B): Evidence(1083, 9, "it often misorders tilings that are close"),
+    ("matmul_v3", ARCH_910B): Evidence(1083, 8, "it often misorders tilings that are close"),
     ("matmul", ARCH_910B): Evidence(548, 6, "it often misorders tilings that are close"),
     ("matmul", ARCH_950): Evidence(16, 13, "its order of tilings is unvalidated"),
     ("conv2d", ARCH_950): Evidence(26, 5, "its order of tilings is unvalidated"),
