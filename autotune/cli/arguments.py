@@ -11,7 +11,7 @@ DEFAULT_MIN_SPEEDUP = 1.15
 Inputs = Annotated[
     list[str],
     Argument(
-        metavar="INPUT...",
+        metavar="INPUT",
         help="A file, - for standard input, a bundled example such as resnet50, "
         "or one problem: conv2d:cin=64,hin=56,win=56,cout=64,kernel=3,pad=1",
     ),

@@ -23,7 +23,7 @@ _LEGEND = (
 
 def calibrate(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="JSON Lines of problems with `time_us`.")
+        list[Path], Argument(metavar="FILE", help="JSON Lines of problems with `time_us`.")
     ],
     check: Annotated[
         bool, Option("--check", help="Fit nothing: show how far the model is from the timings.")

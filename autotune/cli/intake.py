@@ -19,7 +19,7 @@ _SOUND = ("ok", "unsupported")
 
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE...", help="CANN banks, our JSON Lines exports, or folders of them."),
+    Argument(metavar="FILE", help="CANN banks, our JSON Lines exports, or folders of them."),
 ]
 
 

@@ -24,7 +24,7 @@ def report(
     selection: Selection,
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="[INPUT...]", help="As for `tune`. Without any, the whole repository."),
+        Argument(metavar="INPUT", help="As for `tune`. Without any, the whole repository."),
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Ends in .html, .md, .csv or .json.")] = Path(
         "report.html"
