@@ -14,7 +14,7 @@ from autotune.case import Case
 from autotune.workload.entry import Entry, Rejection, read_entry
 from autotune.workload.expansion import RawLine
 from autotune.workload.json_files import json_items
-from autotune.workload.streams import Source
+from autotune.workload.streams import Source, plain_read_errors
 from cost import pipeline
 from cost.calibration import matmul
 from cost.calibration.timings import Timing
@@ -151,12 +151,8 @@ class RowReader:
 
     def read_files(self, paths: Sequence[Path]) -> Iterator[Row]:
         for path in paths:
-            try:
-                with path.open("rb") as file:
-                    lines = json_items(Source(file, str(path)))
-            except (OSError, UnicodeDecodeError) as error:
-                cause = getattr(error, "strerror", error)
-                raise AutotuneError(f"cannot read {path}: {cause}") from None
+            with plain_read_errors(str(path)), path.open("rb") as file:
+                lines = json_items(Source(file, str(path)))
             yield from map(self.read, lines)
 
     def read(self, line: RawLine | Rejection) -> Row:

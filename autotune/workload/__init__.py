@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.expansion import RawLine, expand
@@ -16,7 +16,7 @@ from autotune.workload.formats import is_model, read_text
 from autotune.workload.hottest import keep_hottest
 from autotune.workload.inline import read_inline
 from autotune.workload.options import NO_OPTIONS, ReadOptions
-from autotune.workload.streams import Source
+from autotune.workload.streams import Source, plain_read_errors
 from search_spaces.dtypes import canonical_dtype
 from search_spaces.errors import AutotuneError, suggest
 from search_spaces.fields import read_field
@@ -65,27 +65,27 @@ def _lines(name: str, options: ReadOptions, symbols: set[str]) -> Iterator[RawLi
             return
         if name in example_names():
             path = _EXAMPLES / f"{name}.jsonl"
-    try:
-        with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream:
-            source = Source(stream, "stdin") if piped else Source(stream, name, path.stat().st_size)
-            if not is_model(source):
-                yield from _at_least_one(source, options)
-            elif find_spec("onnx") is None:
-                raise AutotuneError(f"{name} needs onnx: pip install 'ascend-autotune[onnx]'")
-            else:
-                from autotune.workload.onnx_models import read_model
+    with (
+        plain_read_errors(name),
+        nullcontext(sys.stdin.buffer) if piped else _open(path, name) as stream,
+    ):
+        source = Source(stream, "stdin") if piped else Source(stream, name, path.stat().st_size)
+        if not is_model(source):
+            yield from _at_least_one(source, options)
+        elif find_spec("onnx") is None:
+            raise AutotuneError(f"{name} needs onnx: pip install 'ascend-autotune[onnx]'")
+        else:
+            from autotune.workload.onnx_models import read_model
 
-                yield from read_model(source, options, symbols)
+            yield from read_model(source, options, symbols)
+
+
+def _open(path: Path, name: str) -> BinaryIO:
+    try:
+        return path.open("rb")
     except FileNotFoundError:
         hint = suggest(name, example_names())
         raise AutotuneError(f"{name} is no file and no bundled example; {hint}") from None
-    except OSError as error:
-        raise AutotuneError(f"cannot read {name}: {error.strerror}") from None
-    except UnicodeError:
-        raise AutotuneError(
-            f'cannot read {name}: it is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in a '
-            "spreadsheet), or convert it: iconv -f GB18030 -t UTF-8"
-        ) from None
 
 
 def _at_least_one(source: Source, options: ReadOptions) -> Iterator[RawLine | Rejection]:

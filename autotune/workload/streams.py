@@ -1,12 +1,27 @@
 """A stream, which may be a pipe, whose start can be looked at before a reader is chosen."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO, TextIO
 
 from search_spaces.errors import AutotuneError
 
 HEAD_BYTES = 64 * 1024
 MIB = 2**20
+
+
+@contextmanager
+def plain_read_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AutotuneError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        raise AutotuneError(
+            f'cannot read {name}: it is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in a '
+            "spreadsheet), or convert it: iconv -f GB18030 -t UTF-8"
+        ) from None
 
 
 class Source(io.RawIOBase):
