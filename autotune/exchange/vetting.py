@@ -24,11 +24,12 @@ class Vetting:
         self.held_back.append((item.label, reason))
 
     def replay_all(self, winners: Sequence[Winner]) -> None:
-        """Call before `passes`. Replays are most of a large export, so they share the cores."""
+        """Call before `passes`. Replays are much of a large export, so they share the cores."""
         if not self.replay:
             return
         from joblib import Parallel, delayed
 
+        winners = [winner for winner in winners if not self._bars_guesses(winner.item)]
         cases = [winner.item.docket.case for winner in winners]
         replays = Parallel(n_jobs=1 if len(winners) < _FEW_REPLAYS else -1)(
             delayed(replay)(case.op, case.problem, case.platform, winner.tiling, arithmetic=False)
@@ -36,8 +37,11 @@ class Vetting:
         )
         self._replays.update(zip((case.key for case in cases), replays, strict=True))
 
+    def _bars_guesses(self, item: Item) -> bool:
+        return bool(item.guessed) and not self.allow_guessed
+
     def passes(self, item: Item) -> bool:
-        if item.guessed and not self.allow_guessed:
+        if self._bars_guesses(item):
             guessed = ", ".join(item.guessed)
             self.hold_back(item, f"{guessed} had to be guessed; state them, or --allow-guessed")
             return False
