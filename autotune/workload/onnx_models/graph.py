@@ -125,11 +125,9 @@ class Graph:
             elif any(each.t.data_location == TensorProto.EXTERNAL for each in node.attribute):
                 return None
             # Given a bare node, the evaluator assumes the newest opset.
-            ends = (
-                list(map(helper.make_empty_tensor_value_info, each))
-                for each in (inputs, node.output)
-            )
-            alone = helper.make_graph([node], node.op_type, next(ends), next(ends))
+            sources = list(map(helper.make_empty_tensor_value_info, inputs))
+            targets = list(map(helper.make_empty_tensor_value_info, node.output))
+            alone = helper.make_graph([node], node.op_type, sources, targets)
             evaluator: Any = ReferenceEvaluator(alone, opsets=versions)
             return np.asarray(evaluator.run(None, inputs)[0])
         return None

@@ -206,6 +206,11 @@ def _depth_spectra(product: Geometry, pieces: Column, stride: Column, cores: int
     return axis.spectra(stride, runs=1, live_runs=taps > 0, taps=taps, planes=planes)
 
 
+def _dealt_in_turn(count: int, cores: int) -> Column:
+    rounds, extra = divmod(count, cores)
+    return rounds + (np.arange(cores) < extra)
+
+
 def _channel_spectra(
     product: Geometry, pieces: Column, stride: Column, image_tasks: Column, cores: int
 ) -> Spectra:
@@ -214,15 +219,13 @@ def _channel_spectra(
     axis = _Axis(layer.cin, pieces, cores)
     length = axis.end - axis.start
     frequencies = _frequencies(image_tasks, cores)
-    rounds, extra = divmod(_images(product), cores)
-    images = np.fft.fft(rounds + (np.arange(cores) < extra))[frequencies]
+    images = np.fft.fft(_dealt_in_turn(_images(product), cores))[frequencies]
     runs = axis.spectra(stride, runs=1, length=length, padded=round_up(length, CUBE_EDGE))
     spectra = {name: spectrum * images for name, spectrum in runs.items()}
     spectra |= {"filled": spectra["runs"], "real": spectra["length"]}
     if absent := layer.groups * layer.cin - problem.cin:
-        rounds, extra = divmod(problem.batch, cores)
         places = (np.arange(1, cores + 1) * layer.groups - 1) % cores
-        last_groups = np.fft.fft(np.bincount(places, rounds + (np.arange(cores) < extra), cores))
+        last_groups = np.fft.fft(np.bincount(places, _dealt_in_turn(problem.batch, cores), cores))
         lacking = np.clip(axis.end - (layer.cin - absent), 0, length)
         for name, gap in axis.spectra(stride, filled=absent / layer.cin, real=lacking).items():
             spectra[name] = spectra[name] - gap * last_groups[frequencies]

@@ -25,7 +25,6 @@ class Kernel:
         self.memory = Memory(layer, tiling, run)
         self.schedule = Schedule(layer, tiling, run)
         self.tensors = Tensors(layer, run, zeroed=tiling.zero_output)
-        self.loads_whole = layer.variant is Variant.SMALL or layer.resident
         self.segments = Loop(
             run.cut(range(layer.cout), tiling.segment if tiling.split_k else layer.cout)
         )
@@ -56,7 +55,7 @@ class Kernel:
 
     def _load_lasting_filter(self) -> None:
         layer, task = self.layer, self.task
-        if self.loads_whole or self.schedule.keeps_filter:
+        if layer.loads_whole_filter or self.schedule.keeps_filter:
             taps = layer.window_taps
         elif not any(plane.sources.items for plane in task.planes.items):
             taps = 0
@@ -128,7 +127,7 @@ class Kernel:
         def chunk(name: str, count: int) -> int:
             """An L1 load has as many channels in every phase, however few its taps."""
             held, rest = divmod(count * tiling.base_k, layer.slab(layer.taps))
-            if self.loads_whole or held >= slabs:
+            if layer.loads_whole_filter or held >= slabs:
                 return int(slabs * layer.slab(taps))
             require(not rest, f"{name} ends an L1 load inside a block of dY channels")
             return int(held * layer.slab(taps))

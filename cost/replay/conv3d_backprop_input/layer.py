@@ -81,6 +81,7 @@ class Layer:
         self.variant = self._variant(tiling)
         self.split = self.variant in (Variant.ROW_PHASES, Variant.FOUR_PHASES)
         self.resident = self.variant is Variant.FOUR_PHASES and bool(tiling.resident)
+        self.loads_whole_filter = self.variant is Variant.SMALL or self.resident
         self.tap_mode = tap_mode if self.variant is Variant.GENERAL else WHOLE_WINDOW
         # Blocks are runs of pixels on a grid, which a split kernel makes coarser.
         self.row_step = self.down.stride if self.split else 1

@@ -34,7 +34,7 @@ class Memory:
         if layer.bias_bytes:
             run.reserve("the bias table", "bias", tiling.core_n * ACCUMULATOR_BYTES)
         self.l1a = run.reserve("L1", "dY", self._input_bytes(), tiling.l1a_buffers)
-        whole = small or layer.resident
+        whole = layer.loads_whole_filter
         depth = layer.padded_cout * layer.window_taps if whole else tiling.step_b * step_depth
         weight_bytes = depth * self.columns * layer.weight_bytes
         self.l1b = run.reserve("L1", "filter", weight_bytes, 1 if small else tiling.l1b_buffers)

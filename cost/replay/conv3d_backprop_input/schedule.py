@@ -59,7 +59,7 @@ class Schedule:
         self.loads_filter_once = layer.variant is Variant.SMALL or (
             layer.resident and layer.deep.kernel == 1
         )
-        self.filter_stays = layer.variant is Variant.SMALL or layer.resident or self._filter_fits()
+        self.filter_stays = layer.loads_whole_filter or self._filter_fits()
         self.keeps_filter = (
             self.filter_stays and tiling.keep_filter and layer.groups == 1 and not layer.split
         )

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cost.replay.errors import require, require_multiples, require_positive
 from cost.replay.loops import Loop, as_slice
 from cost.replay.matmul.operand import Operand, OperandPlan, Strip
@@ -160,8 +158,7 @@ class Library:
                 b.load(columns, fetch_b)
             left, right = a.to_l0(rows, depths), b.to_l0(columns, depths)
             if run.computes:
-                # Not `@`: on a busy machine, BLAS threads take longer to meet than to multiply.
-                sums.data = sums.data + np.einsum("ik,jk->ij", left, right)
+                sums.data = sums.data + left @ right.T
         accesses = 2 if call.atomic else 1  # An atomic add reads what it then writes.
         run.move("C", accesses * len(rows) * len(columns) * call.target_bytes)
         if run.computes:
