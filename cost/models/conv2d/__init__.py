@@ -7,34 +7,14 @@ import numpy as np
 from cost.cube import CubeSteps, precision_of
 from cost.models import Model
 from cost.models.conv2d.core import BusiestCore
-from cost.models.conv2d.windows import busiest_span as busiest_span
 from cost.models.conv2d.windows import fewest_lines_read
-from cost.models.conv2d.windows import lines_read as lines_read
-from cost.models.conv2d.windows import lines_shared_by_blocks as lines_shared_by_blocks
-from cost.work import GM_TO_L1 as GM_TO_L1
-from cost.work import L0C_TO_GM as L0C_TO_GM
-from cost.work import (
-    Essentials,
-    Traffic,
-    Work,
-    pieces,
-    unavoidable_gm_bytes,
-)
-from cost.work import Overlap as Overlap
-from cost.work import overlap_of as overlap_of
-from search_spaces.arithmetic import CUBE_EDGE as CUBE_EDGE
+from cost.work import Essentials, Traffic, Work, pieces, unavoidable_gm_bytes
 from search_spaces.arithmetic import Column, negate, where
 from search_spaces.conv2d.geometry import Geometry, geometry
 from search_spaces.conv2d.kernel import select_kernel
 from search_spaces.conv2d.problem import Conv2dProblem
 from search_spaces.conv2d.sweep import deepest_step
-from search_spaces.conv2d.tiling import (
-    HOLD_INPUT,
-    Conv2dTiling,
-    core_channels,
-    geometry_of,
-)
-from search_spaces.conv2d.tiling import split_axes as split_axes
+from search_spaces.conv2d.tiling import HOLD_INPUT, Conv2dTiling, core_channels, geometry_of
 from search_spaces.platforms import Platform
 from search_spaces.space import PLAN_A, PLAN_B, least_along
 
