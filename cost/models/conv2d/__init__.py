@@ -32,7 +32,7 @@ def _assemble(core: BusiestCore, inputs: Traffic, weights: Traffic, steps: CubeS
 def _work(conv: Geometry, tiling: Conv2dTiling, apart: bool) -> Work:
     core = BusiestCore(conv, tiling)
     holds_input = tiling.order == HOLD_INPUT
-    down, across, copied_down, rows, columns = core.input_blocks()
+    down, across, copied, rows, columns = core.input_blocks()
     pixel_blocks, channel_blocks = down * across, pieces(core.channels, tiling.l1_n)
     # How often an operand is loaded again depends on the other operand's blocks.
     pixel_sweeps = least_along(PLAN_A, pixel_blocks) if apart else pixel_blocks
@@ -46,9 +46,7 @@ def _work(conv: Geometry, tiling: Conv2dTiling, apart: bool) -> Work:
         where(holds_input, 1.0, channel_sweeps),
     )
     runs = _input_runs(down, rows * across, tiling.m_mode or (across == 1) & (tiling.wo_dim == 1))
-    inputs = core.input_traffic(
-        input_passes, input_chunks, copied_down * across, rows * columns, runs
-    )
+    inputs = core.input_traffic(input_passes, input_chunks, copied, rows * columns, runs)
 
     weight_chunks = pieces(conv.full_depth, tiling.l1_depth_b)
     whole_weights = (conv.problem.groups == 1) & (tiling.l1_n == core_channels(conv, tiling))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cost.cube import CubeSteps, precision_of
-from cost.models.conv2d.windows import block_reads, busiest_span, lines_read
+from cost.models.conv2d.windows import block_reads, blocks_on_input, busiest_span, lines_read
 from cost.work import (
     GM_TO_L1,
     L0C_TO_GM,
@@ -30,7 +30,7 @@ def _padded(length: Column) -> Column:
 class InputBlocks(NamedTuple):
     down: Column
     across: Column
-    copied_down: Column  # Those that do not lie wholly in the padding.
+    copied: Column  # Those that do not lie wholly in the padding.
     rows: Column  # Input rows and columns that the blocks read in all.
     columns: Column
 
@@ -89,15 +89,19 @@ class BusiestCore:
         if tiling.m_mode:
             return InputBlocks(down, 1.0, copies, rows, conv.problem.win)
         across = pieces(self.columns.outputs, tiling.l1_wo)
+        copied = down * across
         if not conv.dma:
             # The kernel cuts a ragged last block in two when its tiles span several rows.
             last = self.columns.outputs - (across - 1) * tiling.l1_wo
             ragged = (tiling.l0_ho > 1) & (self.columns.outputs % CUBE_EDGE > 0)
-            across = across + (ragged & (last > tiling.l0_wo))
+            halved = ragged & (last > tiling.l0_wo)
+            cut = halved * (self.columns.outputs - last % tiling.l0_wo)
+            across = across + halved
+            copied = copies * blocks_on_input(conv.width, self.columns, tiling.l1_wo, cut)
         columns = lines_read(conv.width, self.columns, across)
         if conv.c04:
             columns = where(tiling.l1_wo >= conv.out_w, across * conv.problem.win, columns)
-        return InputBlocks(down, across, down if conv.dma else copies, rows, columns)
+        return InputBlocks(down, across, copied, rows, columns)
 
     def input_traffic(
         self, passes: Column, chunks: Column, blocks: Column, pixels: Column, runs: Column

@@ -63,6 +63,15 @@ def fewest_lines_read(axis: Axis, span: Span) -> Column:
     return lines_read(axis, span, 1.0 if axis.reach >= axis.stride else span.lines)
 
 
+def blocks_on_input(axis: Axis, span: Span, block: Column, extra_cut: Column) -> Column:
+    """The span's blocks that do not lie wholly in the padding; an `extra_cut` of 0 is none."""
+    first = np.maximum(ceil_div(axis.pad_before - axis.reach + 1, axis.stride) - span.start, 0)
+    last_on_input = (axis.pad_before + axis.size - 1) // axis.stride
+    last = np.minimum(last_on_input - span.start, span.outputs - 1)
+    cuts = last // block - first // block + ((first < extra_cut) & (extra_cut <= last))
+    return np.maximum(cuts + 1, 1)
+
+
 @lru_cache(maxsize=16)
 def _common_factors(line: int) -> NDArray[np.int64]:
     return np.gcd(np.arange(line), line)

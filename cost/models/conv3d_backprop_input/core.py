@@ -80,7 +80,7 @@ class BusiestCore:
         plain = tiling.load_mode == LOAD_WINDOW and product.kernel is not Kernel.SPLIT_HW
         if not plain or layer.depth.kernel > 1 or layer.merged_groups > 1:
             return each_pass
-        # Tasks whose blocks are all skipped load nothing.
+        # Tasks whose blocks are all skipped load nothing, unless they keep the filter for later.
         task_taps = np.minimum(share.tasks * product.taps, share.taps)
         held = share.live_tasks, task_taps, share.task_weights
         if tiling.keep_filter and layer.groups == 1 and not product.split:
@@ -92,7 +92,7 @@ class BusiestCore:
                 share.reloads * layer.window,
                 share.reloaded_channels * layer.window,
             )
-            held = _either(steady, once, _either(kept[2] < held[2], kept, held))
+            held = _either(steady, once, kept)
         covers = tiling.step_b * tiling.base_k >= tiling.core_cout * product.taps
         return _either(covers & (tiling.l1b_buffers == 1), held, each_pass)
 

@@ -1,12 +1,18 @@
 """Helpers for the replay tests of every operator."""
 
 import numpy as np
+import pytest
 
 from autotune.baselines import Incumbent, cost_baseline
 from cost.replay import replay
 from search_spaces.rules import all_hold
 from search_spaces.space import SWEEP_RANK, Limits, pick, row_count, shape_of, take
 from tests.support import case_of
+
+TRAFFIC_TOLERANCE = 0.05
+# Uneven tasks can give most bytes to one core and most transfers to another. These models charge
+# the most of each; the others charge the transfers of the core with most bytes.
+CHARGES_MOST_TRANSFERS = {"conv3d_backprop_input"}
 
 
 def replay_of(case, tiling, **options):
@@ -36,6 +42,18 @@ def modelled_traffic(case, tiling):
     work = case.work(tiling)
     moving = (each for each in (*work.loads, work.store) if each.bytes or each.transfers)
     return {each.tensor: (float(each.bytes), float(each.transfers)) for each in moving}
+
+
+def assert_model_counts_the_replayed_traffic(case, tiling):
+    result = replay_of(case, tiling, arithmetic=False)
+    assert result.ok, (result.reason, case.write(tiling))
+    modelled = modelled_traffic(case, tiling)
+    for tensor in {*modelled, *result.traffic}:
+        size, transfers = result.traffic.get(tensor, (0, 0))
+        if case.op in CHARGES_MOST_TRANSFERS:
+            transfers = result.most_transfers.get(tensor, 0)
+        counted = pytest.approx((size, transfers), rel=TRAFFIC_TOLERANCE)
+        assert modelled.get(tensor, (0, 0)) == counted, (tensor, case.write(tiling))
 
 
 def assert_only_breach_fails(line, record, rule, expected):

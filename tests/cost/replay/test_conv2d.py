@@ -1,6 +1,10 @@
 import pytest
 
-from tests.cost.replay.support import assert_only_breach_fails, replay_of
+from tests.cost.replay.support import (
+    assert_model_counts_the_replayed_traffic,
+    assert_only_breach_fails,
+    replay_of,
+)
 from tests.search_spaces.test_conv2d import CONV, LEGAL
 from tests.support import case_of
 
@@ -73,3 +77,14 @@ def test_traffic_worked_out_by_hand():
         "weights": (576 * 64 * 2, 1),
         "output": (366 * 64 * 2, 2),
     }
+
+
+@pytest.mark.parametrize(
+    ("padding", "columns"),
+    [({"pad_right": 1}, 16), ({"pad_right": 1}, 32), ({"pad_left": 16, "pad_right": 3}, 16)],
+)
+def test_the_model_copies_no_block_of_columns_that_lies_in_the_padding(padding, columns):
+    case = case_of(CONV | {"hin": 4, "win": 16, "kh": 1, "kw": 1} | padding)
+    blocks = {"hoDim": 1, "hoL1": 2, "hoL0": 2, "woL1": columns, "woL0": 16}
+    depths = {"kAL1": 64, "kBL1": 64, "kL0": 32}
+    assert_model_counts_the_replayed_traffic(case, case.read(LEGAL | WIDE | blocks | depths))

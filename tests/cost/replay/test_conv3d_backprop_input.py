@@ -1,6 +1,10 @@
 import pytest
 
-from tests.cost.replay.support import assert_only_breach_fails, replay_of
+from tests.cost.replay.support import (
+    assert_model_counts_the_replayed_traffic,
+    assert_only_breach_fails,
+    replay_of,
+)
 from tests.search_spaces.test_conv3d_backprop_input import (
     PLAIN,
     RESIDENT,
@@ -71,3 +75,20 @@ def test_each_variant_gives_the_reference(line, fields):
     assert fields.items() <= heuristic_record(line).items()
     result = replay_of(case, case.heuristic().tiling)
     assert (result.ok, result.computed) == (True, True), result.reason
+
+
+def test_the_model_loads_a_kept_filter_for_skipped_tasks_too():
+    # The last two rows of dX meet no row of dY, and each task is one row.
+    line = layer(80, 5, 64, 3, 3, win=32, batch=3, cores=2)
+    blocks = {
+        "kernelSplitMode": 0,
+        "singleCoreM": 32,
+        "baseM": 32,
+        "singleCoreCin": 16,
+        "baseN": 16,
+    }
+    kept = {"enableFullLoad": 1, "baseK": 144, "stepKa": 1, "stepKb": 4, "bl1Pbuffer": 1}
+    case = case_of(line)
+    tiling = case.read(heuristic_record(line) | blocks | kept)
+    assert case.judge(tiling).legal
+    assert_model_counts_the_replayed_traffic(case, tiling)

@@ -5,12 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from search_spaces.errors import AutotuneError
-from tests.cost.replay.support import legal_tilings, modelled_traffic, replay_of
+from tests.cost.replay.support import (
+    assert_model_counts_the_replayed_traffic,
+    legal_tilings,
+    replay_of,
+)
 from tests.operators import ENROLLED
 from tests.support import case_of
 
 pytestmark = pytest.mark.parametrize("op", ENROLLED)
-TRAFFIC_TOLERANCE = 0.05
 
 
 def draw_tilings(data, op, per_family):
@@ -33,15 +36,7 @@ def test_legal_tilings_replay_correctly_and_folding_changes_no_count(op, data):
 def test_the_cost_model_counts_the_traffic_that_replay_does(op, data):
     case, tilings = draw_tilings(data, op, per_family=3)
     for tiling in tilings:
-        result = replay_of(case, tiling, arithmetic=False)
-        assert result.ok, (result.reason, case.write(tiling))
-        modelled = modelled_traffic(case, tiling)
-        for tensor in {*modelled, *result.traffic}:
-            size, transfers = result.traffic.get(tensor, (0, 0))
-            # The core that moves most bytes need not be the one that makes most transfers.
-            busiest = (size, transfers), (size, result.most_transfers.get(tensor, 0))
-            counted = [pytest.approx(each, rel=TRAFFIC_TOLERANCE) for each in busiest]
-            assert modelled.get(tensor, (0, 0)) in counted, (tensor, case.write(tiling))
+        assert_model_counts_the_replayed_traffic(case, tiling)
 
 
 @settings(max_examples=6)
