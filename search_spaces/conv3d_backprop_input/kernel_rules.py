@@ -237,6 +237,12 @@ def _split_hw_rules(product: Geometry, tiling: BackpropTiling) -> Iterator[Rule]
         lambda: "a split along H and W needs strides of 2, a square kernel and layout NCDHW",
     )
     yield multiple_rule("K2", "singleCoreM", tiling.core_m, product.line)
+    # CANN's gate has this term too, but a problem that must be split skips the gate.
+    yield Rule(
+        "K8",
+        not (problem.bias and problem.kh == 1),
+        lambda: "a split 1x1 kernel computes one phase of four, so the others get no bias",
+    )
     yield Rule(
         "K3",
         implies(finishing.stages_in_workspace(product, tiling), tiling.uses_workspace),

@@ -74,7 +74,7 @@ class BusiestCore:
         once = 1.0, layer.window, layer.window * channels
         each_pass = share.passes, share.taps, share.weights
         if holds_every_phase(product, tiling) and layer.depth.kernel > 1:
-            return share.tasks, share.tasks * layer.window, share.task_weights
+            return share.tasks, share.tasks * layer.window, share.task_channels * layer.window
         if self.small or holds_every_phase(product, tiling):
             return once
         plain = tiling.load_mode == LOAD_WINDOW and product.kernel is not Kernel.SPLIT_HW

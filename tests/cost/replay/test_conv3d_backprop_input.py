@@ -19,6 +19,7 @@ from tests.support import case_of
 
 THIN = {"baseK": 16, "stepKa": 9, "stepKb": 9}
 FLAT = {"baseM": 16, "singleCoreM": 16, "baseK": 16, "stepKa": 1, "stepKb": 1, "cl0Pbuffer": 1}
+FORCED_SPLIT = layer(64, 48, 64, 1, 2, soc="FUSE", groups=2, weight_dtype="int8", quant_mode=2)
 BREACHES = [
     ("C1", PLAIN, {"coreNum": 99}, "needs 99 cores"),
     ("C2", PLAIN, THIN | {"baseM": 24}, "units of 16"),
@@ -51,6 +52,7 @@ BREACHES = [
     ("K3", layer(128, 28, 512, 3, 2, 1), {"kSUseWorkSpace": 0}, "UB"),
     ("K5", SPLIT, {"usrSpaceSizeForKernelSplit": 0}, "of the workspace"),
     ("K6", RESIDENT, {"singleCoreCin": 32, "baseN": 32, "coreNum": 1}, "loads its filter once"),
+    ("K8", FORCED_SPLIT | {"bias": True}, {}, "never get their bias"),
 ]
 VARIANTS = {
     "small": (SMALL, {"loadB1Condition": 4}),
@@ -91,4 +93,13 @@ def test_the_model_loads_a_kept_filter_for_skipped_tasks_too():
     case = case_of(line)
     tiling = case.read(heuristic_record(line) | blocks | kept)
     assert case.judge(tiling).legal
+    assert_model_counts_the_replayed_traffic(case, tiling)
+
+
+def test_the_model_loads_every_tap_of_a_resident_filter_in_each_task():
+    # The last task has the odd last row of dX, which only half the taps reach.
+    line = layer(32, 13, 16, 2, 2, 1, win=41, din=3, kd=3, stride_d=2, cores=8)
+    case = case_of(line)
+    tiling = case.read(heuristic_record(line) | {"singleCoreM": 63, "baseM": 64})
+    assert tiling.resident
     assert_model_counts_the_replayed_traffic(case, tiling)
