@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from cost.replay.conv2d.layer import Direction, Layer
 from cost.replay.coverage import Coverage
 from cost.replay.loops import Loop, clip
+from cost.replay.numbered import EvenPieces
 from cost.replay.reduction import Step, reduction_steps
 from cost.replay.run import Run
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
@@ -53,11 +54,11 @@ class Schedule:
         self.split_channels = round_up(ceil_div(layer.cout, tiling.n_dim), CUBE_EDGE)
         channels, rows, columns = self._core_extents()
         batch = layer.problem.batch
-        images = _deal(batch, ceil_div(batch, tiling.batch_dim), tiling.batch_dim)
+        self.images = _deal(batch, ceil_div(batch, tiling.batch_dim), tiling.batch_dim)
         groups = _deal(layer.groups, ceil_div(layer.groups, tiling.group_dim), tiling.group_dim)
         self.axes: tuple[list[Loop[Any]], ...] = (
             [self._groups(span) for span in groups],
-            [Loop(run.cut(span, tiling.inner_batch)) for span in images],
+            [EvenPieces(span, tiling.inner_batch) for span in self.images],
             [self._channels(span) for span in _deal(layer.cout, channels, tiling.n_dim)],
             [self._rows(span) for span in _deal(self.height, rows, tiling.ho_dim)],
             [self._columns(span) for span in _deal(self.width, columns, tiling.wo_dim)],
@@ -148,13 +149,13 @@ class Schedule:
 
     def check_coverage(self) -> None:
         layer = self.layer
-        groups, stacks, *tiled = ([i for loop in axis for i in loop.items] for axis in self.axes)
+        groups, _, *tiled = ((i for loop in axis for i in loop.items) for axis in self.axes)
         coverage = Coverage(
             (layer.problem.batch, layer.groups, layer.cout, self.height, self.width),
             "the output at image, group, channel, row and column",
         )
         coverage.write_grid(
-            stacks,
+            self.images,
             (range(group.number, group.number + 1) for group in groups),
             *((tile for block in blocks for tile in block.tiles.items) for blocks in tiled),
         )

@@ -88,3 +88,10 @@ def test_the_model_copies_no_block_of_columns_that_lies_in_the_padding(padding, 
     blocks = {"hoDim": 1, "hoL1": 2, "hoL0": 2, "woL1": columns, "woL0": 16}
     depths = {"kAL1": 64, "kBL1": 64, "kL0": 32}
     assert_model_counts_the_replayed_traffic(case, case.read(LEGAL | WIDE | blocks | depths))
+
+
+def test_a_huge_batch_is_covered_and_every_image_counted():
+    one, many = (case_of(CONV | {"batch": batch}) for batch in (1, 1_000_000))
+    alone, together = (replay_of(case, case.read(LEGAL)) for case in (one, many))
+    assert together.ok, together.reason
+    assert together.traffic["output"].bytes == 1_000_000 * alone.traffic["output"].bytes
