@@ -71,7 +71,7 @@ class Workers:
             yield from _run_in_processes(jobs, self.count or -1)
 
 
-def _start_worker(parent: int) -> None:
+def start_worker(parent: int) -> None:
     def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -96,7 +96,7 @@ def _run_in_processes(jobs: Sequence[Job], count: int) -> Iterator[Finished]:
             n_jobs=count,
             return_as="generator_unordered",
             batch_size=1,
-            initializer=_start_worker,
+            initializer=start_worker,
             initargs=(os.getpid(),),
         )
         try:

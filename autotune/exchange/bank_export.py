@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,13 +46,17 @@ def export_banks(
     # Every file is read before any is written, so that a damaged one stops the whole export.
     passed = {bank for bank, _ in imported if pass_through(bank)}
     files = {bank: _BankFile(root, bank, vetting) for bank in sorted(passed)}
-    for item in items:
-        if item.address:
-            bank, key = item.address
-            if bank not in files:
-                files[bank] = _BankFile(root, bank, vetting)
-            files[bank].add(key, item)
-    vetting.replay_all([winner for file in files.values() for winner in file.all_winners()])
+
+    def file_each_item() -> Iterator[Winner]:
+        for item in items:
+            if item.address:
+                bank, key = item.address
+                if bank not in files:
+                    files[bank] = _BankFile(root, bank, vetting)
+                if winner := files[bank].add(key, item):
+                    yield winner
+
+    vetting.replay_all(file_each_item())
     written = []
     for _, file in sorted(files.items()):
         vendors = {key: lines for (bank, key), lines in imported.items() if bank == file.bank}
@@ -88,15 +91,13 @@ class _BankFile:
             lines.setdefault(key, line)
         return lines
 
-    def add(self, key: str, item: Item) -> None:
+    def add(self, key: str, item: Item) -> Winner | None:
         self.caveat = self.format.caveat(item.docket.case.platform)
         if winner := served_winner(item):
             self._winners[key].append(winner)
         needs_results = winner or key in self.kept
         self._sharing[key].append(item if needs_results else item.without_results())
-
-    def all_winners(self) -> Iterator[Winner]:
-        return chain.from_iterable(self._winners.values())
+        return winner
 
     def merge(self, vendors: dict[str, list[BankEntry]], pass_through: bool) -> None:
         sharing = self._sharing

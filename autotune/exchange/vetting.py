@@ -1,12 +1,18 @@
 """Whether a served winner may leave the repository."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
 
+from autotune.case import Case
 from autotune.exchange.stock import Item, Winner
+from autotune.workers import start_worker
 from cost.replay import Replay, replay
 
 _FEW_REPLAYS = 1000  # Starting workers takes about as long as this many.
+_REPLAYS_PER_BATCH = 100
 
 
 @dataclass(slots=True, kw_only=True)
@@ -23,19 +29,15 @@ class Vetting:
     def hold_back(self, item: Item, reason: str) -> None:
         self.held_back.append((item.label, reason))
 
-    def replay_all(self, winners: Sequence[Winner]) -> None:
-        """Call before `passes`. Replays are much of a large export, so they share the cores."""
-        if not self.replay:
-            return
-        from joblib import Parallel, delayed
-
-        winners = [winner for winner in winners if not self._bars_guesses(winner.item)]
-        cases = [winner.item.docket.case for winner in winners]
-        replays = Parallel(n_jobs=1 if len(winners) < _FEW_REPLAYS else -1)(
-            delayed(replay)(case.op, case.problem, case.platform, winner.tiling, arithmetic=False)
-            for case, winner in zip(cases, winners, strict=True)
+    def replay_all(self, winners: Iterable[Winner]) -> None:
+        """Call before `passes`. Reads every winner, whether or not replays are asked for."""
+        self._replays.update(
+            _replayed(
+                (item.docket.case, tiling)
+                for item, tiling, _ in winners
+                if self.replay and not self._bars_guesses(item)
+            )
         )
-        self._replays.update(zip((case.key for case in cases), replays, strict=True))
 
     def _bars_guesses(self, item: Item) -> bool:
         return bool(item.guessed) and not self.allow_guessed
@@ -53,3 +55,20 @@ class Vetting:
         elif not result.ok:
             self.hold_back(item, f"it does not survive a replay. {result.reason}")
         return result.ok is not False
+
+
+def _replay_one(candidate: tuple[Case, Any]) -> tuple[str, Replay]:
+    case, tiling = candidate
+    return case.key, replay(case.op, case.problem, case.platform, tiling, arithmetic=False)
+
+
+def _replayed(candidates: Iterator[tuple[Case, Any]]) -> list[tuple[str, Replay]]:
+    """In a large export, workers replay while this process is still reading the repository."""
+    first = list(islice(candidates, _FEW_REPLAYS))
+    if len(first) < _FEW_REPLAYS:
+        return list(map(_replay_one, first))
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(initializer=start_worker, initargs=(os.getpid(),)) as workers:
+        every = chain(first, candidates)
+        return list(workers.map(_replay_one, every, chunksize=_REPLAYS_PER_BATCH))

@@ -38,3 +38,13 @@ def test_export_acts_on_the_replay(cli, tmp_path, monkeypatch, ok, label):
     result = cli("export", "--out", "out")
     assert any(line.startswith(label) and "The reason." in line for line in result.err.splitlines())
     assert any(tmp_path.glob("out/**/*.json")) == (ok is None)
+
+
+def test_replays_in_workers_give_the_same_bank(cli, tmp_path, monkeypatch):
+    cli("tune", "ocr_crnn_wide", "--soc", SOC_950)
+    cli("export", "--marginal", "--out", "alone")
+    monkeypatch.setattr(vetting, "_FEW_REPLAYS", 2)
+    assert cli("export", "--marginal", "--out", "shared").status == 0
+    [alone], [shared] = (tmp_path.glob(f"{out}/**/*.json") for out in ("alone", "shared"))
+    assert len(alone.read_text().splitlines()) > 2
+    assert shared.read_text() == alone.read_text()
