@@ -48,7 +48,7 @@ class Docket:
 
     def measured(self) -> Standing | None:
         """The tiling that gained most on the device, if it is still legal."""
-        for gain in self._evidence.gains():
+        for gain in self._evidence.gains() if self.known.measurements else ():
             tiling = self.case.read(gain.tiling)
             if self.case.judge(tiling).may_win:
                 baseline, baseline_tiling = self.todays_baseline

@@ -11,11 +11,11 @@ from search_spaces.platforms import Platform
 BaselineSource = Literal["given", "imported", "heuristic"]
 RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread"]
 RUN_STATUSES = get_args(RunStatus)
+_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def digest(value: object) -> str:
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_canonical_json(value).encode(), digest_size=16).hexdigest()
 
 
 def problem_key(op: str, platform: Platform, normalised_problem: Any) -> str:

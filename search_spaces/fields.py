@@ -129,7 +129,7 @@ def read_tiling_integers(record: Mapping[str, object], known: Collection[str]) -
     """The fields of a tiling record as CANN holds them: unsigned, with flags as 0 and 1."""
     refuse_unknown(record, known, "tiling field")
     integers = {
-        name: int(value) if isinstance(value, bool) else read_field(name, value, read_integer)
+        name: int(value) if isinstance(value, int) else read_field(name, value, read_integer)
         for name, value in record.items()
     }
     for name, value in integers.items():
