@@ -9,6 +9,7 @@ from cost.replay.conv2d.memory import Memory, holds_all_weights
 from cost.replay.conv2d.schedule import Block, Group, Schedule, Share
 from cost.replay.conv2d.tensors import Tensors
 from cost.replay.loops import as_slice, clip
+from cost.replay.numbered import step_offsets
 from cost.replay.run import Data
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, CUBE_EDGE, round_up
 
@@ -44,7 +45,7 @@ class GroupKernel:
         for channels in self.run.each(self.share.channels):
             if self.weights_stay:
                 self._load_weights(channels, self.all_depths)
-            for images in self.run.each(self.share.stacks):
+            for images in self._stacks():
                 for block in self._input_blocks(images):
                     for channel_tile in self.run.each(channels.tiles):
                         for rows, columns in self._pixel_tiles(block):
@@ -52,7 +53,7 @@ class GroupKernel:
 
     def _hold_input(self) -> None:
         all_weights = holds_all_weights(self.layer, self.tiling)
-        for images in self.run.each(self.share.stacks):
+        for images in self._stacks():
             if all_weights:
                 self._load_weights(self.share.channels.items[0], self.all_depths)
             for block in self._input_blocks(images):
@@ -66,6 +67,12 @@ class GroupKernel:
     def _present(self, channels: range) -> range:
         """The last packed group runs the same loops as the others, on fewer real channels."""
         return clip(channels.start, channels.stop, self.group.cout)
+
+    def _stacks(self) -> Iterator[range]:
+        """Images that are multiplied together."""
+        images, step = self.share.images, self.tiling.inner_batch
+        for offset in self.run.each(step_offsets(len(images), step)):
+            yield images[offset : offset + step]
 
     def _input_blocks(self, images: range) -> Iterator[InputBlock]:
         for rows in self.run.each(self.share.rows):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from cost.replay.conv2d.layer import Direction, Layer
 from cost.replay.coverage import Coverage
 from cost.replay.loops import Loop, clip
-from cost.replay.numbered import EvenPieces
 from cost.replay.reduction import Step, reduction_steps
 from cost.replay.run import Run
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
@@ -36,10 +35,14 @@ class Share(NamedTuple):
     """One core's loops. In M mode `rows` runs over flattened pixels, in a single column."""
 
     groups: Loop[Group]
-    stacks: Loop[range]  # Images that are multiplied together.
+    images: range
     channels: Loop[Block]
     rows: Loop[Block]
     columns: Loop[Block]
+
+    def outline(self) -> Hashable:
+        loops = self.groups, self.channels, self.rows, self.columns
+        return len(self.images), *(loop.outline for loop in loops)
 
 
 class Schedule:
@@ -56,9 +59,8 @@ class Schedule:
         batch = layer.problem.batch
         self.images = _deal(batch, ceil_div(batch, tiling.batch_dim), tiling.batch_dim)
         groups = _deal(layer.groups, ceil_div(layer.groups, tiling.group_dim), tiling.group_dim)
-        self.axes: tuple[list[Loop[Any]], ...] = (
-            [self._groups(span) for span in groups],
-            [EvenPieces(span, tiling.inner_batch) for span in self.images],
+        self.groups = [self._groups(span) for span in groups]
+        self.tiled_axes = (
             [self._channels(span) for span in _deal(layer.cout, channels, tiling.n_dim)],
             [self._rows(span) for span in _deal(self.height, rows, tiling.ho_dim)],
             [self._columns(span) for span in _deal(self.width, columns, tiling.wo_dim)],
@@ -144,12 +146,13 @@ class Schedule:
         return Loop(reduction_steps(self.run, layer.depth, tiling.l0_depth, *chunks), outline)
 
     def shares(self) -> Loop[Share]:
-        shares = (Share(*loops) for loops in product(*self.axes))
-        return Loop(shares, lambda share: tuple(loop.outline for loop in share))
+        shares = (Share(*parts) for parts in product(self.groups, self.images, *self.tiled_axes))
+        return Loop(shares, Share.outline)
 
     def check_coverage(self) -> None:
         layer = self.layer
-        groups, _, *tiled = ((i for loop in axis for i in loop.items) for axis in self.axes)
+        groups = (group for loop in self.groups for group in loop.items)
+        tiled = ([block for loop in axis for block in loop.items] for axis in self.tiled_axes)
         coverage = Coverage(
             (layer.problem.batch, layer.groups, layer.cout, self.height, self.width),
             "the output at image, group, channel, row and column",

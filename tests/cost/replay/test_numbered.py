@@ -1,7 +1,7 @@
 import pytest
 
 from cost.replay.loops import Loop
-from cost.replay.numbered import EvenPieces
+from cost.replay.numbered import step_offsets
 
 
 @pytest.mark.parametrize(
@@ -12,7 +12,10 @@ from cost.replay.numbered import EvenPieces
         (range(3, 5), 4, [range(3, 5)]),
     ],
 )
-def test_even_pieces_fold_as_the_listed_ones_do(span, step, pieces):
-    loop = EvenPieces(span, step)
-    assert (list(loop.items), len(loop.items)) == (pieces, len(pieces))
-    assert loop.folded == Loop(pieces).folded
+def test_even_steps_fold_as_the_listed_pieces_do(span, step, pieces):
+    def piece(offset):
+        return span[offset : offset + step]
+
+    loop = step_offsets(len(span), step)
+    assert (list(map(piece, loop.items)), len(loop.items)) == (pieces, len(pieces))
+    assert tuple((piece(offset), count) for offset, count in loop.folded) == Loop(pieces).folded
