@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
-from autotune.campaign import Campaign
-from autotune.judging import Policy
+from autotune.core.judging import Policy
+from autotune.core.tasks import Task, bind
+from autotune.core.verdicts import MIN_SPEEDUP
+from autotune.search.campaign import Campaign
 from autotune.search.options import search_options
-from autotune.tasks import Task, bind
-from autotune.tiler import answer
-from autotune.verdicts import MIN_SPEEDUP
-from autotune.workers import Workers
+from autotune.search.workers import Workers
+from autotune.serving.tiler import answer
 from autotune.workload import read_inputs
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.options import NO_OPTIONS, ReadOptions

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import rival
 from measure import report
 
-from autotune.baselines import Incumbent, cost_baseline
-from autotune.case import Case
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.case import Case
+from autotune.core.tasks import Task, bind
 from autotune.search.landscape import Landscape
 from autotune.search.options import search_options
 from autotune.search.run import search
-from autotune.tasks import Task, bind
 from autotune.workload import read_inputs
 from search_spaces.space import Limits
 

@@ -3,7 +3,7 @@
 from measure import report
 from samplers import ours
 
-from autotune.tasks import Task, bind
+from autotune.core.tasks import Task, bind
 from autotune.workload import read_inputs
 
 WORKLOADS = ("resnet50", "yolov8s", "ocr_crnn_wide", "superres_1080p", "wide_conv_report")

@@ -22,9 +22,8 @@ from results_db.repository import Repository
 from results_db.text_files import write_atomically
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_choice, read_field, read_number, read_problem
-from search_spaces.operator import OPERATOR_NAMES, load_operator
 from search_spaces.platforms import known_platforms
-from search_spaces.rules import judge
+from search_spaces.registry import OPERATORS, load_operator
 
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
 FORMAT_VERSION = 1
@@ -83,7 +82,7 @@ def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
 
 def _about_problem(row: Record) -> tuple[Finding, list[Fact]]:
     stored = rows.problem_from(row["problem"])
-    if stored.op not in OPERATOR_NAMES:
+    if stored.op not in OPERATORS:
         return Finding("unsupported", f"{stored.op} is not an operator that is tuned"), []
     operator, platform = load_operator(stored.op), stored.platform
     problem = operator.normalise(read_problem(operator.problem_type, stored.fields), platform)
@@ -99,7 +98,7 @@ def _about_problem(row: Record) -> tuple[Finding, list[Fact]]:
         tiling = None
     if tiling is not None:
         winner = operator.from_record(problem, platform, tiling)
-        if not (judgement := judge(operator.rules(problem, platform, winner))).may_win:
+        if not (judgement := operator.judge(problem, platform, winner)).may_win:
             return Finding("illegal", judgement.summary, problem), []
     return Finding("ok", None, problem), [stored, fact]
 

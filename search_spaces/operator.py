@@ -1,21 +1,15 @@
-"""What every operator provides, and the table of operators."""
+"""What every operator provides."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import import_module
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
-from search_spaces.errors import ProblemError, suggest
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
-from search_spaces.rules import Rule
+from search_spaces.rules import Judgement, Rule, judge
 from search_spaces.space import Family, Limits, T
 
 P = TypeVar("P")
-
-# Each name is a folder of this package that defines OPERATOR, and a module of cost.models.
-OPERATOR_NAMES = ("conv2d", "conv3d_backprop_input", "matmul", "matmul_v3", "transpose", "range")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +45,8 @@ class Operator(Generic[P, T]):
     alternatives: Callable[[P, Platform], Mapping[str, T]] = lambda *_: {}
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     caution: str = ""  # What anyone who tunes this operator should be told once.
+    # What people read in place of a rule's key, such as "L0A capacity". JSON keeps the key.
+    rule_titles: Mapping[str, str] = field(default_factory=dict)
 
-
-@cache
-def load_operator(name: str) -> Operator[Any, Any]:
-    """Imports on demand, so that a command pays only for the operators it meets."""
-    if name not in OPERATOR_NAMES:
-        raise ProblemError(f"op: unknown operator {name!r}; {suggest(name, OPERATOR_NAMES)}")
-    operator: Operator[Any, Any] = import_module(f"search_spaces.{name}").OPERATOR
-    return operator
+    def judge(self, problem: P, platform: Platform, tiling: T) -> Judgement:
+        return judge(self.rules(problem, platform, tiling), self.rule_titles)

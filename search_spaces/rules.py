@@ -1,6 +1,6 @@
 """Named legality rules, written once for a single tiling and for NumPy columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from functools import reduce
 from operator import and_
@@ -70,6 +70,11 @@ class Judgement(NamedTuple):
     advisories: dict[str, str]  # Broken rules that bind winners only.
     faulty: bool
     occupancy: list[Occupancy]
+    titles: Mapping[str, str]
+
+    def title(self, rule: str) -> str:
+        """A rule's name for people."""
+        return self.titles.get(rule, rule)
 
     @property
     def legal(self) -> bool:
@@ -83,10 +88,10 @@ class Judgement(NamedTuple):
     def summary(self) -> str:
         """The violations, or failing those the advisories, as one line."""
         broken = self.violations or self.advisories
-        return "; ".join(f"{rule}: {reason}" for rule, reason in broken.items())
+        return "; ".join(f"{self.title(rule)}: {reason}" for rule, reason in broken.items())
 
 
-def judge(rules: Iterable[Rule]) -> Judgement:
+def judge(rules: Iterable[Rule], titles: Mapping[str, str] | None = None) -> Judgement:
     broken: list[tuple[Rule, str]] = []
     occupancy: dict[str, Occupancy] = {}
     try:
@@ -106,4 +111,4 @@ def judge(rules: Iterable[Rule]) -> Judgement:
         earlier = reasons.get(rule.name, reason)
         reasons[rule.name] = earlier if reason in earlier else f"{earlier}; {reason}"
     faulty = any(rule.severity is Severity.FAULT for rule, _ in broken)
-    return Judgement(violations, advisories, faulty, list(occupancy.values()))
+    return Judgement(violations, advisories, faulty, list(occupancy.values()), titles or {})

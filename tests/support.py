@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pytest
 
 from autotune.cli import main
-from autotune.tasks import bind
+from autotune.core.tasks import bind
 from autotune.workload.entry import LINE_FIELDS, Rejection, read_entry
 from search_spaces.fields import field_readers
-from search_spaces.operator import load_operator
+from search_spaces.registry import load_operator
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SOC_950 = "Ascend950PR_9589"

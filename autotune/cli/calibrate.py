@@ -39,7 +39,7 @@ def calibrate(
     as_json: arguments.Json = False,
 ) -> None:
     """Check or fit the cost model with measured times."""
-    from autotune.calibration.rows import RowReader
+    from autotune.device.calibration.rows import RowReader
     from cost.rates_file import machines_with
     from search_spaces.errors import AutotuneError
 

@@ -8,7 +8,7 @@ from autotune.cli.output import console, finish
 from autotune.cli.tile import consult, headline
 
 if TYPE_CHECKING:
-    from autotune.explanation import Explanation
+    from autotune.report.explanation import Explanation
 
 
 @with_selection
@@ -22,8 +22,8 @@ def explain(
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Judge a tiling, and break down its time. Takes a line's own, or what `tile` gives."""
-    from autotune import explanation
-    from autotune.judging import Policy
+    from autotune.core.judging import Policy
+    from autotune.report import explanation
 
     tasks = selection.tasks(inputs)
     policy = Policy(min_speedup=min_speedup, marginal=marginal)

@@ -13,8 +13,8 @@ from autotune.cli.output import print_json, printable, warn, warn_grouped
 
 if TYPE_CHECKING:
     from autotune.exchange.bank_export import WrittenBank
-    from autotune.exchange.stock import Item
     from autotune.exchange.vetting import Vetting
+    from autotune.serving.stock import Item
 
 
 class Format(StrEnum):
@@ -52,11 +52,11 @@ def export(
     replay: Annotated[bool, Option(help="Replay each winner first.")] = True,
 ) -> None:
     """Write the knowledge base. --soc and --cores narrow a bank or header to those chips."""
+    from autotune.core.judging import Policy
     from autotune.exchange.bank_export import export_banks
     from autotune.exchange.header_export import export_header
-    from autotune.exchange.stock import imported_by_address, stock
     from autotune.exchange.vetting import Vetting
-    from autotune.judging import Policy
+    from autotune.serving.stock import imported_by_address, stock
     from cost.rates_file import machines_with
     from results_db import Repository
     from results_db.interchange import write_export

@@ -12,7 +12,7 @@ from autotune.cli import arguments
 from autotune.cli.output import warn
 
 if TYPE_CHECKING:
-    from autotune.tasks import Task
+    from autotune.core.tasks import Task
     from autotune.workload.entry import Entry, Rejection
     from cost.machine import Machine
     from search_spaces.platforms import Platform
@@ -72,7 +72,7 @@ class Selection:
         return machines_with(self.rates)
 
     def tasks(self, inputs: list[str]) -> "list[Task | Rejection]":
-        from autotune.tasks import bind
+        from autotune.core.tasks import bind
 
         return bind(self.entries(inputs), self.soc or [], self.cores, self.machines())
 

@@ -11,10 +11,10 @@ from autotune.cli.output import console, finish, printable, warn
 from search_spaces.errors import AutotuneError
 
 if TYPE_CHECKING:
-    from autotune.judging import Policy
-    from autotune.outcome import Outcome
+    from autotune.core.judging import Policy
+    from autotune.core.outcome import Outcome
+    from autotune.core.tasks import Task
     from autotune.report.contents import Report
-    from autotune.tasks import Task
     from autotune.workload.entry import Rejection
     from results_db import Repository
 
@@ -38,7 +38,7 @@ def report(
     ] = 0,
 ) -> None:
     """Compare stored results with CANN's tilings. Tunes nothing."""
-    from autotune.judging import Policy
+    from autotune.core.judging import Policy
     from autotune.report.contents import compile_report
     from autotune.report.formats import renderer_for
     from results_db import Repository
@@ -66,8 +66,8 @@ def report(
 def _of_tasks(
     lines: "list[Task | Rejection]", repository: "Repository", policy: "Policy"
 ) -> "list[Outcome | Rejection]":
-    from autotune.report.recall import recall
-    from autotune.tasks import Task
+    from autotune.core.tasks import Task
+    from autotune.serving.recall import recall
 
     outcomes = recall([line for line in lines if isinstance(line, Task)], repository, policy)
     return [next(outcomes) if isinstance(line, Task) else line for line in lines]
@@ -76,7 +76,7 @@ def _of_tasks(
 def _whole_repository(
     selection: Selection, repository: "Repository", policy: "Policy"
 ) -> "list[Outcome]":
-    from autotune.report.recall import recall_all
+    from autotune.serving.recall import recall_all
     from search_spaces.platforms import Platform, load_platform
 
     names = {load_platform(name).name for name in selection.soc or []}

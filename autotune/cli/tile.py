@@ -10,9 +10,9 @@ from autotune.cli.output import console, finish, printable, warn_grouped
 from autotune.report.text import assignments
 
 if TYPE_CHECKING:
-    from autotune.judging import Policy
-    from autotune.tasks import Task
-    from autotune.tiler import Answer
+    from autotune.core.judging import Policy
+    from autotune.core.tasks import Task
+    from autotune.serving.tiler import Answer
     from autotune.workload.entry import Rejection
     from results_db import Repository
 
@@ -30,8 +30,8 @@ def tile(
     min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Give the tiling to use. The repository comes first, then CANN's heuristic."""
-    from autotune.judging import Policy
-    from autotune.tiler import answer
+    from autotune.core.judging import Policy
+    from autotune.serving.tiler import answer
 
     tasks = selection.tasks(inputs)
     policy = Policy(min_speedup=min_speedup, marginal=marginal)
@@ -45,8 +45,8 @@ def consult(
     policy: "Policy",
 ) -> "list[R | Rejection]":
     """Put one question to the repository for every task, without changing it."""
-    from autotune.diagnosis import diagnose
-    from autotune.tasks import Task
+    from autotune.core.tasks import Task
+    from autotune.serving.diagnosis import diagnose
     from results_db import Repository
 
     with nullcontext() if db is None else Repository(db) as repository:

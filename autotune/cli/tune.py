@@ -72,15 +72,15 @@ def tune(
     ] = 600,
 ) -> None:
     """Search for better tilings than CANN's. Stores and compares them."""
-    from autotune.campaign import Campaign
     from autotune.cli.tune_table import show_outcomes
-    from autotune.diagnosis import diagnose
-    from autotune.judging import Policy
-    from autotune.measuring import rounds
-    from autotune.measuring.command import TimingCommand
-    from autotune.outcome import Outcome
+    from autotune.core.judging import Policy
+    from autotune.core.outcome import Outcome
+    from autotune.device import rounds
+    from autotune.device.command import TimingCommand
+    from autotune.search.campaign import Campaign
     from autotune.search.options import search_options
-    from autotune.workers import Workers
+    from autotune.search.workers import Workers
+    from autotune.serving.diagnosis import diagnose
     from results_db import Repository
 
     pins = arguments.assignments("--pin", pin)
@@ -103,7 +103,7 @@ def tune(
         tasks = diagnose(tasks, repository)
         on_study = None
         if studies:
-            from autotune.search.journal import Journal
+            from autotune.report.journal import Journal
 
             on_study = Journal(studies).save
         with progress_bar("Tuning") as on_progress:

@@ -8,8 +8,8 @@ from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
 from autotune.cli.output import console, printable
-from autotune.outcome import Outcome
-from autotune.totals import Total, totals
+from autotune.core.outcome import Outcome
+from autotune.report.totals import Total, totals
 from search_spaces.platforms import Platform
 
 _MOST_ROWS = 200  # Of one chip's table; nobody reads more in a terminal.

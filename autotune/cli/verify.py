@@ -9,7 +9,7 @@ from autotune.cli.output import console, finish, printable
 from autotune.cli.tile import consult
 
 if TYPE_CHECKING:
-    from autotune.verification import Verification
+    from autotune.serving.verification import Verification
 
 OUTCOMES = {True: "passed", False: "failed", None: "not covered"}
 
@@ -27,8 +27,8 @@ def verify(
     """Replay a tiling against a NumPy reference. Takes a line's own, or what `tile` gives."""
     # Before NumPy loads: the products are small, and BLAS threads only slow them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from autotune import verification
-    from autotune.judging import Policy
+    from autotune.core.judging import Policy
+    from autotune.serving import verification
 
     tasks = selection.tasks(inputs)
     policy = Policy(min_speedup=min_speedup, marginal=marginal)

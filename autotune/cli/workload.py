@@ -50,8 +50,8 @@ def workload(
 def _remarks_on_chip(
     entries: "list[Entry]", selection: Selection, db: str
 ) -> Iterator[tuple[str, str]]:
-    from autotune.diagnosis import diagnose
-    from autotune.tasks import Task, bind
+    from autotune.core.tasks import Task, bind
+    from autotune.serving.diagnosis import diagnose
     from results_db import Repository
 
     shown = {note for entry in entries for note in entry.notes}

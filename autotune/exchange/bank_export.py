@@ -8,17 +8,18 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autotune.baselines import entry_tiling
-from autotune.case import Case
-from autotune.exchange.stock import Address, Item, Winner, served_winner
+from autotune.core.baselines import entry_tiling
+from autotune.core.case import Case
+from autotune.core.evidence import NOISE_FLOOR
 from autotune.exchange.vetting import Vetting
-from autotune.measuring.evidence import NOISE_FLOOR
-from results_db.banks import OPERATOR_OF_BANK, Bank, BankFormat, bank_format
+from autotune.serving.stock import Address, Item, Winner, served_winner
+from results_db.banks import Bank, BankFormat, bank_format
 from results_db.banks.entry import entry_line, key_digest, parse_entry
 from results_db.banks.files import bank_path, read_bank, write_bank
 from results_db.facts import BankEntry
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import problem_fields
+from search_spaces.registry import operator_of_bank
 
 
 class WrittenBank(NamedTuple):
@@ -31,7 +32,7 @@ class WrittenBank(NamedTuple):
 
 
 def _format_of(bank: Bank) -> BankFormat[Any, Any]:
-    format_ = bank_format(OPERATOR_OF_BANK[bank.op])
+    format_ = bank_format(operator_of_bank(bank.op) or bank.op)
     assert format_ is not None
     return format_
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from autotune.exchange.stock import Item, served_winner
 from autotune.exchange.vetting import Vetting
+from autotune.serving.stock import Item, served_winner
 from results_db.header import HEADER_FILE, HeaderEntry, render_header
 from results_db.text_files import write_atomically
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from results_db.banks import OPERATOR_OF_BANK, Bank
+from results_db.banks import Bank
 from results_db.banks.checking import Finding, check_entry
 from results_db.banks.entry import parse_entry
 from results_db.banks.files import BANK_FILE_GLOB, bank_named_by, read_bank
@@ -13,6 +13,7 @@ from results_db.interchange import EXPORT_FILE, FORMAT_MARK, read_facts
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, problem_fields
 from search_spaces.platforms import MAX_CORES, Platform, known_platforms
+from search_spaces.registry import operator_of_bank
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ def _export_line(path: Path, number: int, line: str) -> CheckedLine:
         case [StoredProblem() as problem, *_]:
             op, soc = problem.op, problem.platform.name
         case [BankEntry() as entry]:
-            op, soc = OPERATOR_OF_BANK.get(entry.bank_op), entry.soc
+            op, soc = operator_of_bank(entry.bank_op), entry.soc
     return CheckedLine(path, number, op, soc, finding, facts)
 
 
@@ -94,5 +95,5 @@ def _bank_lines(
             if (first := first_with_key.setdefault(key, number)) != number:
                 reason = f"repeats the key of line {first}; CANN would pick either"
                 finding = finding._replace(status="illegal", reason=reason)
-        op = OPERATOR_OF_BANK.get(bank.op, bank.op)
+        op = operator_of_bank(bank.op) or bank.op
         yield CheckedLine(path, number, op, bank.soc, finding, facts)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from autotune.case import Case
-from autotune.exchange.stock import Item, Winner
-from autotune.workers import start_worker
+from autotune.core.case import Case
+from autotune.search.workers import start_worker
+from autotune.serving.stock import Item, Winner
 from cost.replay import Replay, replay
 
 _FEW_REPLAYS = 1000  # Starting workers takes about as long as this many.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from autotune.case import Case
+from autotune.core.case import Case
 from cost.pipeline import Breakdown
 from cost.work import Work
 from search_spaces.fields import Record

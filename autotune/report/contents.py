@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from autotune.outcome import Outcome
+from autotune.core.outcome import Outcome
+from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY, Verdict
 from autotune.report.finding import Finding
 from autotune.report.text import counted
-from autotune.totals import Total, totals
-from autotune.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY, Verdict
+from autotune.report.totals import Total, totals
 from autotune.workload.entry import Rejection
 from search_spaces.fields import Record
 

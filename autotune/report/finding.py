@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from autotune.outcome import Outcome
+from autotune.core.outcome import Outcome
+from autotune.core.verdicts import RATE_UNCERTAINTY
 from autotune.report.anatomy import Anatomy, side_by_side
 from autotune.report.reasons import why_faster
-from autotune.report.recall import is_current
 from autotune.report.text import counted
-from autotune.totals import baseline_us, deployed_us
-from autotune.verdicts import RATE_UNCERTAINTY
+from autotune.report.totals import baseline_us, deployed_us
+from autotune.serving.recall import is_current
 from search_spaces.fields import Record
 
 

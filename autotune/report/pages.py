@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from autotune.report import text
 from autotune.report.anatomy import side_by_side
 from autotune.report.contents import Report
-from autotune.totals import deployed_us
+from autotune.report.totals import deployed_us
 from search_spaces.fields import problem_fields
 
 # An underscore inside a word means nothing in Markdown.

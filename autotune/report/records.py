@@ -7,7 +7,7 @@ import json
 from autotune.report.contents import Report
 from autotune.report.finding import Finding
 from autotune.report.text import assignments, printable
-from autotune.totals import deployed_us
+from autotune.report.totals import deployed_us
 from autotune.workload.entry import Rejection
 from search_spaces.fields import Record
 

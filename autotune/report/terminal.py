@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from autotune.explanation import Explanation
 from autotune.report.anatomy import Anatomy, side_by_side
+from autotune.report.explanation import Explanation
 from autotune.report.finding import Finding
 from autotune.report.text import MISSING, compact, core_loads, figure, occupancy, printable
 from cost import accuracy
@@ -29,8 +29,10 @@ def breakdown(explanation: Explanation) -> Group:
 def _remarks(explanation: Explanation) -> Iterator[str]:
     judgement = explanation.anatomy.judgement
     yield from explanation.steps
-    yield from (f"breaks {rule}: {why}" for rule, why in judgement.violations.items())
-    yield from (f"no winner may break {rule}: {why}" for rule, why in judgement.advisories.items())
+    for rule, why in judgement.violations.items():
+        yield f"breaks {judgement.title(rule)}: {why}"
+    for rule, why in judgement.advisories.items():
+        yield f"no winner may break {judgement.title(rule)}: {why}"
     if not (finding := explanation.finding):
         return
     outcome = finding.outcome

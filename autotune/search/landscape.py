@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.case import Case
+from autotune.core.case import Case
 from cost import pipeline
 from search_spaces.arithmetic import Column
 from search_spaces.rules import all_hold

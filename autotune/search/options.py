@@ -6,7 +6,8 @@ from typing import Any
 
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import read_choice, read_field, refuse_unknown, require_within
-from search_spaces.operator import Operator, load_operator
+from search_spaces.operator import Operator
+from search_spaces.registry import load_operator
 from search_spaces.space import Limits
 
 DEFAULT_TRIALS = {"bound": 5000, "tpe": 200, "random": 200, "exhaustive": 0}

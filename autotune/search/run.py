@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from autotune.baselines import Incumbent, cost_baseline
-from autotune.case import Case
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.case import Case
+from autotune.core.verdicts import compare
 from autotune.search.frontier import Frontier
 from autotune.search.landscape import Landscape
 from autotune.search.options import SearchOptions
-from autotune.verdicts import compare
 from results_db.facts import SearchResult, digest
 from search_spaces.errors import AutotuneError
 

@@ -52,10 +52,6 @@ def read_inputs(
     return entries if options.hottest is None else keep_hottest(entries, options)
 
 
-def raw_lines(source: str, options: ReadOptions = NO_OPTIONS) -> list[RawLine | Rejection]:
-    return list(_lines(source, options, set()))
-
-
 def _lines(name: str, options: ReadOptions, symbols: set[str]) -> Iterator[RawLine | Rejection]:
     """Adds the names of a model's symbolic sizes to `symbols`."""
     path, piped = Path(name), name == "-"

@@ -20,7 +20,7 @@ from search_spaces.fields import (
     refuse_unknown,
     require_within,
 )
-from search_spaces.operator import load_operator
+from search_spaces.registry import load_operator
 
 _BANK_HITS = ("custom", "builtin", "bank", "miss")  # "bank": the log does not say which.
 _MAX_COUNT = 10**12

@@ -15,7 +15,7 @@ from autotune.workload.spellings import (
 )
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import Record, field_readers, read_field, read_integer, refuse_unknown
-from search_spaces.operator import load_operator
+from search_spaces.registry import load_operator
 
 _LINE_READERS: dict[str, Callable[[object], Any]] = {
     "name": str,

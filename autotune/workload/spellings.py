@@ -7,7 +7,7 @@ from typing import Any
 
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, field_readers, read_field, read_integers
-from search_spaces.operator import OPERATOR_NAMES, load_operator
+from search_spaces.registry import OPERATORS, load_operator
 
 ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "notes")
 LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", *ANNOTATIONS)
@@ -52,7 +52,7 @@ def _by_spelling(names: Iterable[str], aliases: Mapping[str, tuple[str, ...]]) -
     return {squashed(each): name for name in names for each in (*aliases.get(name, ()), name)}
 
 
-_OPERATORS = _by_spelling(OPERATOR_NAMES, _OPERATOR_ALIASES)
+_OPERATORS = _by_spelling(OPERATORS, _OPERATOR_ALIASES)
 
 
 def operator_name(spelling: object) -> str:
@@ -63,7 +63,7 @@ def operator_name(spelling: object) -> str:
 @cache
 def problem_names(op: str | None) -> tuple[str, ...]:
     """The fields and shorthands of an operator, and none of anything else."""
-    if op not in OPERATOR_NAMES:
+    if op not in OPERATORS:
         return ()
     operator = load_operator(op)
     problem_type: Any = operator.problem_type

@@ -9,7 +9,7 @@ from typing import Any
 from autotune.workload.spellings import ANNOTATIONS, problem_names
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import field_readers, read_integers
-from search_spaces.operator import load_operator
+from search_spaces.registry import load_operator
 
 MAX_PROBLEMS = 200_000
 _RANGE = re.compile(r"(\d{1,18})\s*\.\.\s*(\d{1,18})\s*(?:([:*])\s*(\d{1,18}))?")

@@ -1,4 +1,4 @@
-"""CANN's knowledge banks: what each operator's bank provides, and the table of them."""
+"""CANN's knowledge banks: what each operator's bank provides."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,15 +10,8 @@ from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record
 from search_spaces.operator import P
 from search_spaces.platforms import Platform
+from search_spaces.registry import OPERATORS
 from search_spaces.space import T
-
-# CANN's name in a bank file, and ours. Each of ours is a module here that defines FORMAT.
-OPERATOR_OF_BANK = {
-    "Conv2DV2": "conv2d",
-    "Conv3DBackpropInputV2": "conv3d_backprop_input",
-    "ExtendConvTranspose": "conv3d_backprop_input",
-    "MatMulV3": "matmul_v3",
-}
 
 
 class UnsupportedEntryError(AutotuneError):
@@ -56,7 +49,7 @@ class BankFormat(Generic[P, T]):
 
 @cache
 def bank_format(op: str) -> BankFormat[Any, Any] | None:
-    if op not in OPERATOR_OF_BANK.values():
+    if not OPERATORS[op].banks:
         return None
     loaded: BankFormat[Any, Any] = import_module(f"{__name__}.{op}").FORMAT
     return loaded

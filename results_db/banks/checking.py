@@ -2,13 +2,12 @@
 
 from typing import Any, Literal, NamedTuple
 
-from results_db.banks import OPERATOR_OF_BANK, Bank, BankFormat, UnsupportedEntryError, bank_format
+from results_db.banks import Bank, BankFormat, UnsupportedEntryError, bank_format
 from results_db.banks.entry import key_digest, parse_entry
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_problem
-from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform
-from search_spaces.rules import judge
+from search_spaces.registry import load_operator, operator_of_bank
 
 Status = Literal["ok", "illegal", "incomplete", "unreachable", "unsupported"]
 
@@ -26,7 +25,7 @@ def check_entry(line: str, bank: Bank, platform: Platform | None) -> Finding:
         entry = parse_entry(line)
     except ValueError as error:
         return Finding("incomplete", str(error))
-    op = OPERATOR_OF_BANK.get(bank.op)
+    op = operator_of_bank(bank.op)
     if op is None or (format_ := bank_format(op)) is None:
         return Finding("unsupported", f"{bank.op} is not an operator that is tuned")
     if platform is None or platform.arch not in load_operator(op).archs:
@@ -66,7 +65,7 @@ def _check_content(
         tiling = operator.from_record(problem, platform, format_.tiling_record(knowledge))
     except ProblemError as error:
         return Finding("illegal", str(error), problem)
-    judgement = judge(operator.rules(problem, platform, tiling))
+    judgement = operator.judge(problem, platform, tiling)
     if not judgement.legal:
         return Finding("illegal", judgement.summary, problem)
     return Finding("ok", None, problem)

@@ -7,8 +7,9 @@ from importlib.resources import files
 from typing import Any, Generic, NamedTuple
 
 from search_spaces.launch import DataField, TilingData
-from search_spaces.operator import OPERATOR_NAMES, P, load_operator
+from search_spaces.operator import P
 from search_spaces.platforms import Platform
+from search_spaces.registry import OPERATORS, load_operator
 from search_spaces.space import T
 
 HEADER_FILE = "autotune_tilings.h"
@@ -86,5 +87,5 @@ def render_header(entries: Sequence[HeaderEntry]) -> str:
     environment = Environment(trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
     environment.filters["c"] = c_literal
     template = environment.from_string((files(__name__) / "tilings.h.jinja").read_text("utf-8"))
-    routed = [op for op in OPERATOR_NAMES if load_operator(op).route == "header"]
+    routed = [op for op in OPERATORS if load_operator(op).route == "header"]
     return template.render(sections=[_section(op, entries) for op in routed])

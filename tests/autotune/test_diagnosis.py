@@ -1,7 +1,7 @@
 import pytest
 
-from autotune.diagnosis import diagnose
-from autotune.tasks import bind
+from autotune.core.tasks import bind
+from autotune.serving.diagnosis import diagnose
 from autotune.workload import read_inputs
 from results_db import Repository
 from tests.autotune.log_writing import PROBLEMS, SOC_910B

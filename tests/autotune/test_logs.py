@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from autotune.tasks import bind
+from autotune.core.tasks import bind
 from autotune.workload import read_inputs
 from autotune.workload.entry import Entry
 from autotune.workload.logs import calls, folding, looks_like_log

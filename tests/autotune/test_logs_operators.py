@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from autotune.tasks import bind
+from autotune.core.tasks import bind
 from autotune.workload.entry import Rejection
 from autotune.workload.logs.messages import NO_TILING, PARTIAL_TILING
 from search_spaces.errors import AutotuneError

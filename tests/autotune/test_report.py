@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from autotune.case import Case
+from autotune.core.case import Case
 from results_db import Repository
 from search_spaces.errors import HeuristicError
 from tests.autotune.test_cli import CONV, INLINE, ON_950
@@ -177,7 +177,7 @@ def test_an_approximate_baseline_is_marked_everywhere(cli, monkeypatch):
 
 def test_a_search_under_another_model_proves_no_gap(cli, monkeypatch):
     cli("tune", WIDE)
-    monkeypatch.setattr("autotune.case.model_version", lambda: "newer")
+    monkeypatch.setattr("autotune.core.case.model_version", lambda: "newer")
     [problem] = report(cli, "json")["problems"]
     assert (problem["verdict"], problem["gap"], problem["progress"]) == ("clear", None, [])
     assert "tune again" in report(cli, "html")

@@ -5,9 +5,9 @@ import pytest
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from autotune.baselines import Incumbent
+from autotune.core.baselines import Incumbent
+from autotune.search.job import Job
 from autotune.search.options import SearchOptions
-from autotune.workers import Job
 from tests.autotune.test_cli import CONV, INLINE, ON_950
 from tests.support import case_of
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 
 import autotune
-from autotune.baselines import Incumbent
-from autotune.judging import Docket, Policy
+from autotune.core.baselines import Incumbent
+from autotune.core.judging import Docket, Policy
+from autotune.core.verdicts import verdict_of
 from autotune.search.options import search_options
 from autotune.search.run import search
-from autotune.verdicts import verdict_of
 from results_db.facts import Baseline, Comparison
 from results_db.repository import Knowledge
 from tests.support import case_of

@@ -9,9 +9,10 @@ import pytest
 from distributed import LocalCluster
 
 import autotune
-from autotune.baselines import Incumbent
+from autotune.core.baselines import Incumbent
+from autotune.search.job import WORKER_DIED, Job
 from autotune.search.options import SearchOptions
-from autotune.workers import WORKER_DIED, Job, Workers
+from autotune.search.workers import Workers
 from results_db import Repository
 from tests.support import SOC_950, case_of
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from autotune.calibration.rows import RowReader
+from autotune.device.calibration.rows import RowReader
 from autotune.workload.expansion import RawLine
 from cost import accuracy, pipeline
 from cost.calibration.fit import fit_rates

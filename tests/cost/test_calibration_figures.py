@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from autotune.calibration.rows import RowReader
+from autotune.device.calibration.rows import RowReader
 from autotune.workload.expansion import RawLine
 from cost.accuracy import EVIDENCE
 from cost.calibration.matmul import is_built_in

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from autotune.baselines import Incumbent
+from autotune.core.baselines import Incumbent
 from autotune.search.options import search_options
 from autotune.search.run import search
 from cost.models.matmul import work

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import autotune
-from autotune.baselines import Incumbent, cost_baseline
+from autotune.core.baselines import Incumbent, cost_baseline
 from autotune.search.landscape import Landscape
 from autotune.search.options import search_options
 from autotune.search.run import search

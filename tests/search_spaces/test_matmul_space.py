@@ -2,7 +2,7 @@
 
 import pytest
 
-from autotune.baselines import Incumbent
+from autotune.core.baselines import Incumbent
 from autotune.search.landscape import Landscape
 from autotune.search.options import search_options
 from autotune.search.run import search

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import autotune
-from autotune.baselines import Incumbent
+from autotune.core.baselines import Incumbent
 from autotune.search.options import search_options
 from autotune.search.run import search
 from search_spaces.matmul_v3.problem import sizes_sharing_key

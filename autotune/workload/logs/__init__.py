@@ -16,7 +16,7 @@ from autotune.workload.logs.messages import Fields, IncompleteError, LogFormat
 from autotune.workload.logs.records import HEADER, find_records
 from results_db.banks import UnsupportedEntryError
 from search_spaces.errors import AutotuneError, ProblemError
-from search_spaces.operator import OPERATOR_NAMES
+from search_spaces.registry import OPERATORS
 
 _LISTED_GAPS = 3
 
@@ -35,7 +35,7 @@ def read_log(
     stream: BinaryIO, source: str, report: Callable[[str], None] = warnings.warn
 ) -> Iterator[RawLine | Rejection]:
     """Calls of which the log holds too little go to `report`, as one remark."""
-    formats = [log_format(op) for op in OPERATOR_NAMES]
+    formats = [log_format(op) for op in OPERATORS]
     markers = [replace(marker, op=each.op) for each in formats for marker in each.markers]
     records = find_records(stream, [*markers, *SHARED_MARKERS])
     findings: dict[int, Finding | None] = {}  # By a hash, since the messages are long.

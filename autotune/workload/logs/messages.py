@@ -11,8 +11,8 @@ from results_db.banks import bank_format
 from results_db.banks.checking import key_differences
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_problem
-from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform, known_platforms
+from search_spaces.registry import load_operator
 
 # Labels that the assembler fills, from records that are not the operator's own.
 DUMP, LOOKUP, OPERATOR_TYPE, SOURCE_FILE = "dump", "lookup", "operator type", "source file"

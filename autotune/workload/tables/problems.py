@@ -30,7 +30,7 @@ from search_spaces.fields import (
     read_integers,
     read_number,
 )
-from search_spaces.operator import OPERATOR_NAMES, load_operator
+from search_spaces.registry import OPERATORS, load_operator
 
 _SAMPLE_ROWS = 1000
 _TEXT_FIELDS = ("name", "notes", "tiling", "guessed", "soc")
@@ -44,14 +44,14 @@ def _readers() -> dict[str, Callable[[object], Any]]:
     """Of every operator's fields and shorthands."""
     readers: dict[str, Callable[[object], Any]] = dict.fromkeys(LINE_FIELDS, str)
     readers |= {"count": read_integer, "cores": read_integer, "measured_us": read_number}
-    for operator in map(load_operator, filter(problem_names, OPERATOR_NAMES)):
+    for operator in map(load_operator, filter(problem_names, OPERATORS)):
         problem_type: Any = operator.problem_type
         readers |= field_readers(problem_type) | dict.fromkeys(operator.shorthands, read_integers)
     return readers
 
 
 def _column(title: str) -> str:
-    names = (field_name(plain(title), op) for op in OPERATOR_NAMES)
+    names = (field_name(plain(title), op) for op in OPERATORS)
     return next((name for name in names if name in _readers()), title if squashed(title) else "")
 
 
@@ -103,7 +103,7 @@ def _implied_operator(columns: list[str], options: ReadOptions) -> Record:
     """The operator with the most of these columns. Of two that have them all, the plainer."""
     if "op" in (*columns, *map(field_name, options.settings)):
         return {}
-    fits = {op: len({*columns} & {*problem_names(op)} - {"dtype"}) for op in OPERATOR_NAMES}
+    fits = {op: len({*columns} & {*problem_names(op)} - {"dtype"}) for op in OPERATORS}
     best = max(fits, key=lambda op: fits[op])
     return {"op": best} if fits[best] else {}
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from autotune.case import Case
+from autotune.core.case import Case
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.sweeps import require_campaign_size
 from cost.machine import Machine, machine_for
 from results_db.facts import StoredProblem
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import Record, problem_fields
-from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform, known_platforms, load_platform
+from search_spaces.registry import load_operator
 
 
 @dataclass(frozen=True, slots=True)

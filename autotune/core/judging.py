@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from autotune.baselines import Incumbent, cost_baseline
-from autotune.case import Case
-from autotune.measuring.evidence import Evidence, MeasuredGain
-from autotune.verdicts import MIN_SPEEDUP, Verdict, compare, is_served, verdict_of
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.case import Case
+from autotune.core.evidence import Evidence, MeasuredGain
+from autotune.core.verdicts import MIN_SPEEDUP, Verdict, compare, is_served, verdict_of
 from results_db.facts import Baseline, Comparison, SearchResult
 from results_db.repository import Knowledge
 

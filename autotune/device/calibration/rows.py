@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from autotune.calibration.tilings import best_tiling, completed_tiling
-from autotune.case import Case
+from autotune.core.case import Case
+from autotune.device.calibration.tilings import best_tiling, completed_tiling
 from autotune.workload.entry import Entry, Rejection, read_entry
 from autotune.workload.expansion import RawLine
 from autotune.workload.json_files import json_items
@@ -31,8 +31,8 @@ from search_spaces.fields import (
     read_number,
     require_within,
 )
-from search_spaces.operator import OPERATOR_NAMES, load_operator
 from search_spaces.platforms import ARCH_910B, Platform, load_platform
+from search_spaces.registry import OPERATORS, load_operator
 
 _MOST = 2**31 - 1
 _IDENTITY = ("name", "op", "soc", "problem", "time_us")
@@ -86,7 +86,7 @@ def _implied_fields(op: str, line: Record, platform: Platform) -> Record:
 
 def _problem_line(line: Record, platform: Platform) -> Record:
     op = str(line.get("op")).strip().lower()
-    if op not in OPERATOR_NAMES:
+    if op not in OPERATORS:
         return {"op": op} if "op" in line else {}
     problem_type: Any = load_operator(op).problem_type
     known = {"op", *field_readers(problem_type)} - {"kernel"}  # Here that is the kernel's name.

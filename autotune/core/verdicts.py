@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autotune.case import Case
+from autotune.core.case import Case
 from cost import pipeline
 from results_db.facts import Baseline, Comparison
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from autotune.baselines import find_incumbent
-from autotune.campaign import Campaign
-from autotune.judging import Docket
-from autotune.measuring.candidates import Candidate, candidates
-from autotune.measuring.command import TimingCommand
-from autotune.outcome import Outcome, outcome_of
+from autotune.core.baselines import find_incumbent
+from autotune.core.judging import Docket
+from autotune.core.outcome import Outcome, outcome_of
+from autotune.device.candidates import Candidate, candidates
+from autotune.device.command import TimingCommand
+from autotune.search.campaign import Campaign
 from results_db import Repository
 from results_db.interchange import fact_line
 from results_db.rows import to_row

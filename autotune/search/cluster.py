@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from autotune.case import model_version
-from autotune.workers import WORKER_DIED, Finished, Job, run_job
+from autotune.core.case import model_version
+from autotune.search.job import WORKER_DIED, Finished, Job, run_job
 from search_spaces.errors import AutotuneError
 
 _CONNECT_SECONDS = 10

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from autotune.case import Case
+from autotune.core.case import Case
 from autotune.search.frontier import Frontier
 from autotune.search.landscape import Landscape
 from autotune.search.options import SearchOptions

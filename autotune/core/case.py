@@ -17,9 +17,10 @@ from cost.models import Model, load_model
 from cost.work import Work
 from results_db.facts import problem_key
 from search_spaces.fields import Record
-from search_spaces.operator import HeuristicChoice, Operator, load_operator
+from search_spaces.operator import HeuristicChoice, Operator
 from search_spaces.platforms import Platform
-from search_spaces.rules import Judgement, judge
+from search_spaces.registry import load_operator
+from search_spaces.rules import Judgement
 
 
 @cache
@@ -68,7 +69,7 @@ class Case:
         return self.operator.to_record(self.problem, self.platform, tiling)
 
     def judge(self, tiling: Any) -> Judgement:
-        return judge(self.operator.rules(self.problem, self.platform, tiling))
+        return self.operator.judge(self.problem, self.platform, tiling)
 
     def work(self, tiling: Any) -> Work:
         return self.model.work(self.problem, self.platform, tiling)

@@ -10,7 +10,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial
 
-from autotune.outcome import Outcome
+from autotune.core.outcome import Outcome
 from search_spaces.errors import AutotuneError
 
 _JOURNAL_START = b'{"op_code"'

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from autotune.explanation import tiling_in_question
-from autotune.judging import Policy
-from autotune.tasks import Task
-from autotune.tiler import Answer
+from autotune.core.judging import Policy
+from autotune.core.tasks import Task
+from autotune.serving.tiler import Answer, tiling_in_question
 from autotune.workload.entry import Rejection
 from cost.replay import Replay, replay
 from results_db import Repository
@@ -42,4 +41,5 @@ def verify(task: Task, repository: Repository | None, policy: Policy) -> Verific
     case = task.case
     tiling = case.read(subject.tiling)
     replayed = replay(case.op, case.problem, case.platform, tiling)
-    return Verification(subject, replayed, tuple(case.judge(tiling).violations))
+    judgement = case.judge(tiling)
+    return Verification(subject, replayed, tuple(map(judgement.title, judgement.violations)))

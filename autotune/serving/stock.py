@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from autotune.baselines import bank_address, imported_incumbent
-from autotune.case import Case
-from autotune.judging import Docket, Policy
+from autotune.core.baselines import bank_address, imported_incumbent
+from autotune.core.case import Case
+from autotune.core.judging import Docket, Policy
 from cost.machine import Machine, machine_for
 from results_db import Repository
 from results_db.banks import Bank
 from results_db.facts import BankEntry
 from results_db.repository import Knowledge
 from search_spaces.fields import restore_problem
-from search_spaces.operator import load_operator
 from search_spaces.platforms import Platform
+from search_spaces.registry import load_operator
 
 Address = tuple[Bank, str]
 _NOTHING_KNOWN = Knowledge()

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from autotune.baselines import find_incumbent
-from autotune.exchange.stock import stock
-from autotune.judging import Docket, Policy
-from autotune.outcome import Outcome
-from autotune.tasks import Task
-from autotune.verdicts import is_served
+from autotune.core.baselines import find_incumbent
+from autotune.core.judging import Docket, Policy
+from autotune.core.outcome import Outcome
+from autotune.core.tasks import Task
+from autotune.core.verdicts import is_served
+from autotune.serving.stock import stock
 from autotune.workload.entry import Entry, Rejection
 from cost.machine import Machine
 from results_db import Repository

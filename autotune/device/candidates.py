@@ -5,12 +5,12 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from autotune.baselines import Incumbent
-from autotune.outcome import Outcome
+from autotune.core.baselines import Incumbent
+from autotune.core.outcome import Outcome
+from autotune.core.tasks import Task
 from autotune.search.frontier import PROVED_GAP, Frontier
 from autotune.search.landscape import Completion, Landscape
 from autotune.search.options import SearchOptions
-from autotune.tasks import Task
 from results_db.banks import bank_format
 from results_db.banks.entry import entry_line
 from results_db.banks.files import write_bank

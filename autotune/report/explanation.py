@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from autotune.judging import Policy
-from autotune.outcome import Outcome
+from autotune.core.judging import Policy
+from autotune.core.outcome import Outcome
+from autotune.core.tasks import Task
 from autotune.report.anatomy import Anatomy
 from autotune.report.finding import Finding
-from autotune.report.recall import recall
-from autotune.tasks import Task
-from autotune.tiler import Answer, answer
+from autotune.serving.recall import recall
+from autotune.serving.tiler import Answer, tiling_in_question
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from search_spaces.fields import Record
@@ -36,17 +36,6 @@ class Explanation:
             "roofline_us": self.roofline_us,
             "steps": list(self.steps),
         }
-
-
-def tiling_in_question(
-    task: Task, repository: Repository | None, policy: Policy
-) -> Answer | Rejection:
-    """The line's own tiling, else what `tile` gives."""
-    if task.entry.tiling is None:
-        return answer(task, repository, policy)
-    case = task.case
-    tiling = case.read(task.entry.tiling)
-    return Answer(task, "given", case.write(tiling), case.judge(tiling).legal, case.time_us(tiling))
 
 
 def explain(task: Task, repository: Repository | None, policy: Policy) -> Explanation | Rejection:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from autotune.outcome import Outcome
-from autotune.verdicts import Verdict, is_served
+from autotune.core.outcome import Outcome
+from autotune.core.verdicts import Verdict, is_served
 from cost import accuracy
 from search_spaces.platforms import Platform
 

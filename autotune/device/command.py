@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from autotune.measuring.candidates import Candidate
-from autotune.measuring.readings import read_times_us
+from autotune.device.candidates import Candidate
+from autotune.device.readings import read_times_us
 from results_db.facts import Measurement, RunStatus
 from search_spaces.errors import AutotuneError
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from autotune.baselines import Incumbent, cost_baseline, find_incumbent
-from autotune.judging import Docket, Policy
-from autotune.tasks import Task
+from autotune.core.baselines import Incumbent, cost_baseline, find_incumbent
+from autotune.core.judging import Docket, Policy
+from autotune.core.tasks import Task
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from search_spaces.errors import AutotuneError
@@ -52,3 +52,14 @@ def answer(task: Task, repository: Repository | None, policy: Policy) -> Answer 
     return Answer(
         task, baseline.source, baseline.tiling, legal, baseline.time_us, baseline.approximate
     )
+
+
+def tiling_in_question(
+    task: Task, repository: Repository | None, policy: Policy
+) -> Answer | Rejection:
+    """The line's own tiling, else what `tile` gives."""
+    if task.entry.tiling is None:
+        return answer(task, repository, policy)
+    case = task.case
+    tiling = case.read(task.entry.tiling)
+    return Answer(task, "given", case.write(tiling), case.judge(tiling).legal, case.time_us(tiling))

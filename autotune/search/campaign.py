@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from autotune.baselines import find_incumbent
-from autotune.judging import Docket, Policy
-from autotune.outcome import Outcome, outcome_of
+from autotune.core.baselines import find_incumbent
+from autotune.core.judging import Docket, Policy
+from autotune.core.outcome import Outcome, outcome_of
+from autotune.core.tasks import Task
+from autotune.search.job import Job
 from autotune.search.options import SearchOptions
 from autotune.search.run import Trials, search_fingerprint
-from autotune.tasks import Task
-from autotune.workers import Job, Workers
+from autotune.search.workers import Workers
 from autotune.workload.entry import Rejection
 from results_db import Repository
 

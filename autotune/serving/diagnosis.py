@@ -7,18 +7,18 @@ from dataclasses import MISSING, fields, replace
 from functools import cached_property
 from typing import Any
 
-from autotune.baselines import bank_address
-from autotune.case import Case
-from autotune.exchange.stock import Item, stock
-from autotune.judging import Policy
-from autotune.tasks import Task
+from autotune.core.baselines import bank_address
+from autotune.core.case import Case
+from autotune.core.judging import Policy
+from autotune.core.tasks import Task
+from autotune.serving.stock import Item, stock
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from results_db.banks import bank_format
 from results_db.banks.checking import key_differences
 from search_spaces.errors import ProblemError
 from search_spaces.platforms import Platform, known_platforms
-from search_spaces.rules import Occupancy, judge
+from search_spaces.rules import Occupancy
 
 _OUTCOMES = {
     "custom": "CANN took this tiling from a custom bank",
@@ -78,7 +78,7 @@ def _cores_used_on(task: Task, part: Platform) -> int | None:
     with suppress(ProblemError):
         problem = operator.normalise(task.entry.problem, part)
         tiling = operator.from_record(problem, part, task.entry.tiling or {})
-        judgement = judge(operator.rules(problem, part, tiling))
+        judgement = operator.judge(problem, part, tiling)
         fits = all(each.needed_bytes <= each.capacity_bytes for each in judgement.occupancy)
         if fits and not judgement.faulty:
             return sum(share > 0 for share in operator.core_shares(problem, part, tiling))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from autotune.judging import Docket, Standing
-from autotune.tasks import Task
-from autotune.verdicts import Verdict, cautions, speedup_of
+from autotune.core.judging import Docket, Standing
+from autotune.core.tasks import Task
+from autotune.core.verdicts import Verdict, cautions, speedup_of
 from results_db.facts import Baseline, SearchResult
 from search_spaces.fields import Record
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from autotune.case import Case
+from autotune.core.case import Case
 from results_db import Repository
 from results_db.banks import Bank, bank_format
 from results_db.banks.entry import key_digest, parse_entry

@@ -6,51 +6,11 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
-from typing import NamedTuple
 
-from autotune.baselines import Incumbent
-from autotune.case import Case
-from autotune.search.options import SearchOptions
-from autotune.search.run import Trials, search
-from results_db.facts import SearchResult
-from search_spaces.errors import AutotuneError
+from autotune.search.job import WORKER_DIED, Finished, Job, run_job
 
 # Starting workers takes about as long as this many searches with the bound sampler.
 _FEW_JOBS = 48
-WORKER_DIED = "its worker process died"
-
-
-class Searched(NamedTuple):
-    result: SearchResult
-    trials: Trials  # Empty unless the job keeps them.
-
-
-Finished = tuple[int, Searched | str]  # A job's index, and its result or why it has none.
-
-
-class Job(NamedTuple):
-    case: Case
-    incumbent: Incumbent
-    options: SearchOptions
-    timeout_seconds: float = inf
-    keeps_trials: bool = False
-
-    def run(self) -> Searched:
-        trials: Trials = []
-        kept = trials if self.keeps_trials else None
-        result = search(self.case, self.incumbent, self.options, self.timeout_seconds, kept)
-        return Searched(result, trials)
-
-
-def run_job(index: int, job: Job) -> Finished:
-    """A failure comes back as a value, so that it costs one problem and not the campaign."""
-    try:
-        return index, job.run()
-    except AutotuneError as error:
-        return index, str(error)
-    except Exception as error:
-        return index, f"the search failed: {error!r}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,7 +22,7 @@ class Workers:
         """Yields each job as it finishes."""
         quick = len(jobs) < _FEW_JOBS and all(job.options.sampler == "bound" for job in jobs)
         if self.scheduler and jobs:
-            from autotune.cluster import run_on_cluster
+            from autotune.search.cluster import run_on_cluster
 
             yield from run_on_cluster(jobs, self.scheduler)
         elif self.count == 1 or len(jobs) <= 1 or (self.count is None and quick):

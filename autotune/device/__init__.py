@@ -1,0 +1,1 @@
+"""Timing candidates on a device, and learning from what it says."""

@@ -1,1 +1,0 @@
-"""Timing candidates on the user's own device."""

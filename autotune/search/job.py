@@ -1,0 +1,45 @@
+"""One search, as the unit that any pool of workers can run."""
+
+from math import inf
+from typing import NamedTuple
+
+from autotune.core.baselines import Incumbent
+from autotune.core.case import Case
+from autotune.search.options import SearchOptions
+from autotune.search.run import Trials, search
+from results_db.facts import SearchResult
+from search_spaces.errors import AutotuneError
+
+WORKER_DIED = "its worker process died"
+
+
+class Searched(NamedTuple):
+    result: SearchResult
+    trials: Trials  # Empty unless the job keeps them.
+
+
+Finished = tuple[int, Searched | str]  # A job's index, and its result or why it has none.
+
+
+class Job(NamedTuple):
+    case: Case
+    incumbent: Incumbent
+    options: SearchOptions
+    timeout_seconds: float = inf
+    keeps_trials: bool = False
+
+    def run(self) -> Searched:
+        trials: Trials = []
+        kept = trials if self.keeps_trials else None
+        result = search(self.case, self.incumbent, self.options, self.timeout_seconds, kept)
+        return Searched(result, trials)
+
+
+def run_job(index: int, job: Job) -> Finished:
+    """A failure comes back as a value, so that it costs one problem and not the campaign."""
+    try:
+        return index, job.run()
+    except AutotuneError as error:
+        return index, str(error)
+    except Exception as error:
+        return index, f"the search failed: {error!r}"

@@ -1,0 +1,1 @@
+"""Answering "which tiling?" from what the repository holds. Nothing here searches or writes."""
