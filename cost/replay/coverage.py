@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from cost.replay.errors import KernelFaultError
 
@@ -15,7 +15,6 @@ class Coverage:
     def __init__(self, shape: Sequence[int], name: str = "output") -> None:
         self.shape, self.name = tuple(shape), name
         self._boxes: list[tuple[tuple[int, int], ...]] = []
-        self._arrays: list[NDArray[np.int64]] = []
 
     def write(self, *box: range) -> None:
         self._boxes.append(tuple((span.start, max(span.start, span.stop)) for span in box))
@@ -24,16 +23,11 @@ class Coverage:
         """One box for every combination of a span from each axis."""
         self._boxes += product(*map(_joined, axes))
 
-    def write_boxes(self, starts: ArrayLike, stops: ArrayLike) -> None:
-        """Many boxes at once; both arguments are [box, axis]."""
-        self._arrays.append(np.stack([starts, np.maximum(starts, stops)], axis=-1))
-
     def check(self) -> None:
         whole = tuple((0, size) for size in self.shape)
-        if self._boxes == [whole] and not self._arrays:
+        if self._boxes == [whole]:
             return
-        listed = np.array([whole, *self._boxes], np.int64)
-        boxes = np.concatenate([listed, *self._arrays])
+        boxes = np.array([whole, *self._boxes], np.int64)
         weights = np.ones(len(boxes), np.int64)
         weights[0] = -1
         corners, surplus = _uncancelled_corners(boxes, weights)

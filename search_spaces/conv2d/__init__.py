@@ -3,7 +3,7 @@
 from search_spaces.conv2d.heuristic import heuristic
 from search_spaces.conv2d.problem import SHORTHANDS, Conv2dProblem, normalise
 from search_spaces.conv2d.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.conv2d.rules import rules
+from search_spaces.conv2d.rules import RULE_TITLES, rules
 from search_spaces.conv2d.space import space
 from search_spaces.conv2d.tiling import core_shares
 from search_spaces.operator import Operator
@@ -17,6 +17,7 @@ OPERATOR = Operator(
     normalise=normalise,
     heuristic=heuristic,
     rules=rules,
+    rule_titles=RULE_TITLES,
     space=space,
     to_record=to_record,
     from_record=from_record,

@@ -36,6 +36,30 @@ from search_spaces.conv2d.tiling import (
 from search_spaces.platforms import Platform
 from search_spaces.rules import Rule, Severity, buffer_rule, multiple_rule, range_rule
 
+RULE_TITLES = {
+    "echo": "Repeated problem fields",
+    "cores": "Core count",
+    "extent": "Per-core extents",
+    "align": "Alignment",
+    "depth": "Reduction depths",
+    "nest": "Tile nesting",
+    "l0a": "L0A capacity",
+    "l0b": "L0B capacity",
+    "l0c": "L0C capacity",
+    "tables": "Bias and scale tables",
+    "l1": "L1 capacity",
+    "instr": "Instruction limits",
+    "kernel": "Compiled kernel",
+    "onestep": "One doubled L0 operand",
+    "onetile": "Single L0 buffers",
+    "inner": "Inner batch",
+    "c04": "Four-channel packing",
+    "ubtrans": "Weight rearrangement",
+    "pack": "Group packing",
+    "preload": "Group preloading",
+    "dma": "Unfolding by DMA",
+    "special": "Special kernels",
+}
 _BIAS_TABLE_ENTRY_BYTES = 4
 
 

@@ -8,7 +8,7 @@ from search_spaces.conv3d_backprop_input.record import (
     from_record,
     to_record,
 )
-from search_spaces.conv3d_backprop_input.rules import rules
+from search_spaces.conv3d_backprop_input.rules import RULE_TITLES, rules
 from search_spaces.conv3d_backprop_input.space import space
 from search_spaces.conv3d_backprop_input.tiling import core_shares
 from search_spaces.operator import Operator
@@ -22,6 +22,7 @@ OPERATOR = Operator(
     normalise=normalise,
     heuristic=heuristic,
     rules=rules,
+    rule_titles=RULE_TITLES,
     space=space,
     to_record=to_record,
     from_record=from_record,

@@ -4,7 +4,7 @@ from search_spaces.operator import Operator
 from search_spaces.platforms import ARCH_950, ARCH_MC62
 from search_spaces.range.problem import RangeProblem, normalise
 from search_spaces.range.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.range.rules import rules
+from search_spaces.range.rules import RULE_TITLES, rules
 from search_spaces.range.space import space
 from search_spaces.range.tiling import core_shares, heuristic
 
@@ -16,6 +16,7 @@ OPERATOR = Operator(
     normalise=normalise,
     heuristic=heuristic,
     rules=rules,
+    rule_titles=RULE_TITLES,
     space=space,
     to_record=to_record,
     from_record=from_record,

@@ -10,6 +10,14 @@ from search_spaces.range.problem import RangeProblem
 from search_spaces.range.tiling import GRANULE, RangeTiling, used_cores, vendor_tiling
 from search_spaces.rules import Rule, Severity, buffer_rule, range_rule
 
+RULE_TITLES = {
+    "share": "Core share",
+    "cores": "Core count",
+    "step": "Step size",
+    "ub": "UB capacity",
+    "consistent": "Consistent fields",
+    "same_values": "Unchanged values",
+}
 _FLOAT32_BYTES = 4
 _BUFFER_GRANULE = 8
 _EXACT_INDICES = 2**24  # float32 holds every whole number up to here.

@@ -5,7 +5,7 @@ from search_spaces.platforms import ARCH_950, ARCH_MC62
 from search_spaces.transpose.heuristic import heuristic
 from search_spaces.transpose.problem import TransposeProblem, normalise
 from search_spaces.transpose.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.transpose.rules import rules
+from search_spaces.transpose.rules import RULE_TITLES, rules
 from search_spaces.transpose.space import core_shares, space
 
 OPERATOR = Operator(
@@ -16,6 +16,7 @@ OPERATOR = Operator(
     normalise=normalise,
     heuristic=heuristic,
     rules=rules,
+    rule_titles=RULE_TITLES,
     space=space,
     to_record=to_record,
     from_record=from_record,

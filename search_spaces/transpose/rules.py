@@ -9,6 +9,21 @@ from search_spaces.rules import Rule, Severity, range_rule
 from search_spaces.transpose.problem import TransposeProblem
 from search_spaces.transpose.templates import TEMPLATES
 
+RULE_TITLES = {
+    "template": "Suitable template",
+    "cut_axes": "Cut axes",
+    "factor": "Cut sizes",
+    "align": "Whole squares",
+    "ub": "UB capacity",
+    "index": "Index buffer capacity",
+    "bursts": "Burst count",
+    "share": "Core share",
+    "cores": "Core count",
+    "consistent": "Consistent fields",
+    "one_wave": "One wave of blocks",
+    "proven_arch": "Template proven on this chip",
+}
+
 
 def _all_rules(problem: TransposeProblem, platform: Platform, tiling: Any) -> Iterator[Rule]:
     template, cores = TEMPLATES[tiling.template], platform.vector_cores
