@@ -8,6 +8,17 @@ from search_spaces.platforms import Platform
 # Rows of these lengths are converted at full speed while they are loaded.
 DIRECT_ROW_BYTES = frozenset({32, 64, 96, 128, 160, 192, 224, 256, 384})
 LONGEST_STRIDE = 65535  # In elements: the load instruction has 16 bits for it.
+_LONGEST_RAGGED_HF32_ROW_BYTES = 511
+# An operand of many short rows is repacked in any type. A short row has at most these bytes, and
+# a multiple of these elements.
+_MANY_ROWS = 8192
+_SHORT_ROWS = ((192, 1), (384, 2), (512, 4))
+# Rows of B that lie a multiple of 32 KiB apart conflict in memory. CANN repacks B for that
+# only on large shapes.
+_CONFLICTING_ROW_LENGTH = 16384
+_CONFLICT_LEAST_M, _CONFLICT_GREATEST_TRANSPOSED_M = 4096, 4480
+_CONFLICT_LEAST_N, _CONFLICT_LEAST_K = 7168, 6656
+FULL_CHIP = 24  # Several of CANN's refinements are made for this core count alone.
 
 
 class Repacking(NamedTuple):
@@ -25,27 +36,24 @@ def _has_awkward_rows(problem: MatmulV3Problem, rows: int, row_length: int) -> b
         return False
     ragged = row_bytes % ALIGNED_ROW_BYTES != 0
     tolerated = problem.is_float32 and (
-        row_bytes < 512 if problem.hf32 else row_length < LONGEST_STRIDE
+        row_bytes <= _LONGEST_RAGGED_HF32_ROW_BYTES if problem.hf32 else row_length < LONGEST_STRIDE
     )
     if (ragged or row_length > LONGEST_STRIDE) and not tolerated:
         return True
-    short = any(
-        row_bytes <= most and row_length % unit == 0
-        for most, unit in ((192, 1), (384, 2), (512, 4))
-    )
-    return ragged and rows > 8192 and row_length > 1 and short
+    short = any(row_bytes <= most and row_length % unit == 0 for most, unit in _SHORT_ROWS)
+    return ragged and rows > _MANY_ROWS and row_length > 1 and short
 
 
 def _has_conflicting_stride(problem: MatmulV3Problem, cores: int) -> bool:
-    """Large 16-bit problems in which rows of B lie a multiple of 32 KiB apart."""
     m, n, k = problem.m, problem.n, problem.k
     if problem.is_float32:
         return False
     if problem.trans_b:
-        return (
-            not problem.trans_a and k == 16384 and 4096 <= m <= 4480 and n >= 7168 and cores >= 24
-        )
-    return n % 16384 == 0 and k >= 6656 and (m > 4096 or (m == 4096 and cores >= 24))
+        listed_m = _CONFLICT_LEAST_M <= m <= _CONFLICT_GREATEST_TRANSPOSED_M
+        large = listed_m and n >= _CONFLICT_LEAST_N and cores >= FULL_CHIP
+        return large and k == _CONFLICTING_ROW_LENGTH and not problem.trans_a
+    tall = m > _CONFLICT_LEAST_M or (m == _CONFLICT_LEAST_M and cores >= FULL_CHIP)
+    return tall and k >= _CONFLICT_LEAST_K and n % _CONFLICTING_ROW_LENGTH == 0
 
 
 def repacking(problem: MatmulV3Problem, platform: Platform) -> Repacking:

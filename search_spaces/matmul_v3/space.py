@@ -20,6 +20,7 @@ from search_spaces.arithmetic import (
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.tiling import k_blocks, sides
 from search_spaces.matmul_v3 import builders
+from search_spaces.matmul_v3.heuristic.l2_tiles import CACHED_SHARE_OF_L2
 from search_spaces.matmul_v3.patterns import (
     HOLD_A,
     HOLD_B,
@@ -56,7 +57,6 @@ from search_spaces.space import (
     take,
 )
 
-CACHED_SHARE_OF_L2 = 100 / 192  # What CANN itself lets an L2 tile take.
 _K_STEPS = (1, 2, 3, 4, 6, 8, 16, 32)
 # Rows to columns of an L2 tile; the extremes leave one axis nearly uncut.
 _L2_ASPECTS = np.array([1, 2, 1 / 2, 8, 1 / 8])
@@ -83,7 +83,7 @@ def _tile_with_aspect(
     product: Geometry, choices: MatmulV3Tiling, aspect: Column
 ) -> tuple[Column, Column]:
     """The most blocks along M and N whose operands and output stay in L2."""
-    room = CACHED_SHARE_OF_L2 * product.platform.l2_bytes
+    room = float(CACHED_SHARE_OF_L2 * product.platform.l2_bytes)
     line, cell = product.element_bytes * product.k, product.output_bytes
     linear, square = line * (1 + aspect), cell * aspect
     columns = np.minimum(2 * room / (linear + np.sqrt(linear**2 + 4 * square * room)), product.n)

@@ -4,17 +4,20 @@ from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
 from search_spaces.matmul.steps import double_buffered_steps
 from search_spaces.matmul_v3.heuristic.block import (
     ACCUMULATORS,
+    SHORT_SIDE,
     USUAL_DEPTH_BYTES,
     Block,
     base_block,
 )
 from search_spaces.matmul_v3.problem import MatmulV3Problem
-from search_spaces.matmul_v3.repacking import repacking
+from search_spaces.matmul_v3.repacking import FULL_CHIP, repacking
 from search_spaces.matmul_v3.tiling import MatmulV3Tiling
 from search_spaces.platforms import Platform
 
-FULL_CHIP = 24  # Several refinements are made for this core count alone.
 _BIAS_RESERVE_BYTES = 1024
+_FEW_ROUNDS = 4
+_TALLEST_TO_EVEN_OUT = 672
+_CONFLICTING_SIZE = 16384
 
 
 def k_steps(problem: MatmulV3Problem, platform: Platform, block: Block) -> tuple[int, int]:
@@ -36,9 +39,9 @@ def _fill_last_round(problem: MatmulV3Problem, cores: int, block: Block) -> int:
     if cores != FULL_CHIP or problem.trans_a or not is_full:
         return block.m
     down, across = ceil_div(problem.m, block.m), ceil_div(problem.n, block.n)
-    if down * across < 4 * cores:
+    if down * across < _FEW_ROUNDS * cores:
         down = round_up(down * across, cores) // across
-    elif not 128 < problem.m <= 672:
+    elif not SHORT_SIDE < problem.m <= _TALLEST_TO_EVEN_OUT:
         return block.m
     return int(round_up(ceil_div(problem.m, down), CUBE_EDGE))
 
@@ -63,6 +66,7 @@ def draft(problem: MatmulV3Problem, platform: Platform) -> MatmulV3Tiling:
 
 
 def _is_listed_for_short_steps(m: int, n: int, k: int) -> bool:
+    """CANN lists these ranges of sizes, and gives no reason."""
     round_sizes = m % 256 == n % 256 == k % 256 == 0 and min(m, n) >= 768 and k.bit_count() > 1
     tall = 10368 <= m <= 18000 and 1280 <= k <= 5120
     deep = 1280 <= m <= 5120 and 13788 <= k <= 19304
@@ -80,7 +84,7 @@ def shorten_steps(
         and not repacking(problem, platform).either
         and (tiling.base_m * tiling.base_n, tiling.base_k) == (ACCUMULATORS, 64)
         and m * n > FULL_CHIP * ACCUMULATORS
-        and all(size % 16384 for size in (m, n))
+        and all(size % _CONFLICTING_SIZE for size in (m, n))
         and _is_listed_for_short_steps(m, n, problem.k)
     ):
         return tiling

@@ -1,5 +1,6 @@
 """Cutting the output into tiles whose operands stay in L2."""
 
+from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
@@ -8,7 +9,11 @@ from search_spaces.matmul_v3.problem import MatmulV3Problem
 from search_spaces.matmul_v3.tiling import MatmulV3Tiling, with_l2_tile
 from search_spaces.platforms import Platform
 
+CACHED_SHARE_OF_L2 = Fraction(100, 192)  # What a tile may take: 100 MiB of a 910B2's 192.
 _FALLBACK_ROWS = 4
+# How many cores may read one strip together: of any operand, and of one whose rows run across it.
+_CROWD_LIMITS = (6, 3)
+_CROWD_LIMITS_BY_CORES = {20: (5, 4)}
 
 
 class _Span(NamedTuple):
@@ -18,7 +23,8 @@ class _Span(NamedTuple):
 
 def _fits_l2(problem: MatmulV3Problem, platform: Platform, rows: int, columns: int) -> bool:
     operands = problem.element_bytes * problem.k * (rows + columns)
-    return operands + problem.output_bytes * rows * columns <= platform.l2_bytes * 100 // 192
+    budget = int(platform.l2_bytes * CACHED_SHARE_OF_L2)
+    return operands + problem.output_bytes * rows * columns <= budget
 
 
 def _spans(length: int, side: int, cores: int, most_crowding: int) -> list[_Span]:
@@ -35,7 +41,7 @@ def _least_crowded_tile(
     problem: MatmulV3Problem, platform: Platform, tiling: MatmulV3Tiling
 ) -> tuple[_Span, _Span] | None:
     cores = platform.cube_cores
-    loose, strict = (5, 4) if cores == 20 else (min(cores, 6), min(cores, 3))
+    loose, strict = (min(cores, most) for most in _CROWD_LIMITS_BY_CORES.get(cores, _CROWD_LIMITS))
     n_outermost = tiling.base_n >= tiling.base_m
     m_limit = strict if n_outermost and problem.trans_a else loose
     n_limit = strict if not n_outermost and not problem.trans_b else loose

@@ -16,6 +16,20 @@ from search_spaces.platforms import Platform
 
 _L1_RESERVE_BYTES = 256
 _SHALLOW_K = 256
+# Narrow output.
+_LEAST_ROWS_PER_CORE = 512
+_STAGED_COLUMN_BYTES = 767  # A block's height, times the bytes of an output element, at most.
+_DEEPEST_A = 8  # Base blocks of A in L1; from here on they form two tiles.
+_WIDEST_FRACTAL_OUTPUT = 192
+# A resident.
+_RESIDENT_A_LEAST_K, _RESIDENT_A_K_UNIT, _RESIDENT_A_BASE_K = 4096, 128, 256
+_LEAST_M_TO_SPLIT_K = 8  # A tiny output of this many rows goes to split-K instead.
+# B resident.
+_TALL_RATIO = 16  # Of M to both N and K.
+_THIN_A_LEAST_ROWS, _THIN_A_ROW_LENGTHS = 72368, range(2, 9)
+# CANN also holds B for one family of shapes, a square weight under a tall A.
+_SQUARE_WEIGHT_SIDE, _SQUARE_WEIGHT_M = 512, range(30848, 98048 + 1)
+_SQUARE_WEIGHT_ROW_GROUPS = 12
 
 
 def _usable_l1(platform: Platform) -> int:
@@ -29,7 +43,7 @@ def _has_narrow_output(problem: MatmulV3Problem, cores: int) -> bool:
     return (
         n < LONG_SIDE
         and k <= _SHALLOW_K
-        and problem.m >= 512 * cores
+        and problem.m >= _LEAST_ROWS_PER_CORE * cores
         and max(n, k) >= problem.k_unit
         and n % aligned_row != 0
         and aligned_row % n != 0
@@ -44,16 +58,17 @@ def narrow_output(
     if not _has_narrow_output(problem, platform.cube_cores):
         return draft
     width = round_up(problem.n, CUBE_EDGE)
-    height = round_down(min(ACCUMULATORS // width, 767 // problem.output_bytes), SHORT_SIDE)
+    tallest = min(ACCUMULATORS // width, _STAGED_COLUMN_BYTES // problem.output_bytes)
+    height = round_down(tallest, SHORT_SIDE)
     base_k = deepest_base_k(problem, height, width)
     steps = ceil_div(problem.k, base_k)
     room = _usable_l1(platform) // problem.element_bytes - steps * width * base_k
     held = min(steps, room // (height * base_k))
-    step_a, depth_a = (4, 8) if held >= 8 else (held, held)
+    step_a, depth_a = (_DEEPEST_A // 2, _DEEPEST_A) if held >= _DEEPEST_A else (held, held)
     as_fractals = (
         problem.is_float32
         and problem.k % problem.k_unit == 0
-        and problem.n <= 192
+        and problem.n <= _WIDEST_FRACTAL_OUTPUT
         and not (problem.trans_a or repacking(problem, platform).a)
     )
     return draft._replace(
@@ -78,21 +93,20 @@ def a_resident(
         problem.is_float32
         and problem.layout == "NT"
         and problem.m <= CUBE_EDGE < problem.n <= CUBE_EDGE * platform.cube_cores
-        and problem.k >= 4096
-        and problem.k % 128 == 0
+        and problem.k >= _RESIDENT_A_LEAST_K
+        and problem.k % _RESIDENT_A_K_UNIT == 0
         and row_of_fractals_bytes * (problem.k + problem.bias) + L0_HALF_BYTES
         <= _usable_l1(platform)
-        and not (has_tiny_output(problem) and problem.m >= 8)
+        and not (has_tiny_output(problem) and problem.m >= _LEAST_M_TO_SPLIT_K)
     ):
         return draft
-    base_k = 256
-    steps = ceil_div(problem.k, base_k)
+    steps = ceil_div(problem.k, _RESIDENT_A_BASE_K)
     return draft._replace(
         core_m=problem.m,
         core_n=CUBE_EDGE,
         base_m=CUBE_EDGE,
         base_n=CUBE_EDGE,
-        base_k=base_k,
+        base_k=_RESIDENT_A_BASE_K,
         step_ka=steps,
         depth_a=steps,
         step_kb=1,
@@ -107,7 +121,7 @@ def a_resident(
 
 def _has_small_b(problem: MatmulV3Problem, platform: Platform, draft: MatmulV3Tiling) -> bool:
     n, k = problem.n, problem.k
-    if problem.m <= 16 * max(k, n) or k > _SHALLOW_K:
+    if problem.m <= _TALL_RATIO * max(k, n) or k > _SHALLOW_K:
         return False
     # CANN looks up N in elements, and K in bytes.
     direct = n in DIRECT_ROW_BYTES and not repacking(problem, platform).b
@@ -116,7 +130,7 @@ def _has_small_b(problem: MatmulV3Problem, platform: Platform, draft: MatmulV3Ti
     (a_rows, a_row_length), (b_rows, b_row_length) = problem.stored_a, problem.stored_b
     b_elements = round_up(b_rows, CUBE_EDGE) * round_up(b_row_length, problem.k_unit)
     held_bytes = problem.element_bytes * (b_elements + draft.base_n * problem.bias)
-    thin_a = a_rows >= 72368 and 2 <= a_row_length <= 8
+    thin_a = a_rows >= _THIN_A_LEAST_ROWS and a_row_length in _THIN_A_ROW_LENGTHS
     return problem.is_float32 and thin_a and held_bytes < _usable_l1(platform) // 2
 
 
@@ -161,12 +175,12 @@ def b_resident(
 ) -> MatmulV3Tiling:
     if _has_small_b(problem, platform, draft):
         return _hold_small_b(problem, platform, draft)
-    row_groups = 12
+    row_groups = _SQUARE_WEIGHT_ROW_GROUPS
     if not (
         not (problem.is_float32 or problem.bias)
         and (problem.layout, problem.b_format) == ("NT", "ND")
-        and problem.n == problem.k == 512
-        and 30848 <= problem.m <= 98048
+        and problem.n == problem.k == _SQUARE_WEIGHT_SIDE
+        and problem.m in _SQUARE_WEIGHT_M
         and 1 <= ceil_div(problem.m, SHORT_SIDE) % row_groups <= row_groups // 2
     ):
         return draft

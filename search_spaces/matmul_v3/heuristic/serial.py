@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, BLOCK_BYTES, ceil_div, divisors, round_up
-from search_spaces.matmul_v3.heuristic.base import FULL_CHIP
 from search_spaces.matmul_v3.heuristic.deterministic import VERY_DEEP_K
 from search_spaces.matmul_v3.patterns import (
     HOLD_A,
@@ -18,7 +17,7 @@ from search_spaces.matmul_v3.patterns import (
     with_pattern,
 )
 from search_spaces.matmul_v3.problem import ALIGNED_ROW_BYTES, MatmulV3Problem
-from search_spaces.matmul_v3.repacking import LONGEST_STRIDE, repacking
+from search_spaces.matmul_v3.repacking import FULL_CHIP, LONGEST_STRIDE, repacking
 from search_spaces.matmul_v3.tiling import MatmulV3Tiling, Template
 from search_spaces.platforms import Platform
 
