@@ -11,6 +11,9 @@ import numpy as np
 from cost.machine import Machine
 from search_spaces.arithmetic import Column
 
+# As shares of L2. The vendor budgets half of it, and a loop over 1.5 times its size hardly hits.
+_ALWAYS_HITS, _NEVER_HITS = 0.5, 1.5
+
 
 class Overlap(IntEnum):
     NONE = 0  # One buffer: the transfer and its consumer take turns.
@@ -76,6 +79,9 @@ class Essentials(NamedTuple):
     gm_bytes: float
     macs: float = 0.0
     precision: str = "float16"
+    # For a loop, whose every pass meets the same tensors but for the weights.
+    kept_bytes: float = 0.0  # Of the output, which L2 absorbs and `gm_bytes` leaves out.
+    weight_bytes: float | None = None  # If not stated, every input counts as a weight.
 
 
 def pieces(length: Column, piece: Column) -> Column:
@@ -85,6 +91,12 @@ def pieces(length: Column, piece: Column) -> Column:
 
 def overlap_of(buffers: Column) -> Column:
     return np.where(buffers == 2, Overlap.FULL, Overlap.NONE)
+
+
+def l2_miss_share(l2_bytes: int, working_set_bytes: Column) -> Column:
+    """Of the reads of some data, when this much passes through L2 from one read to the next."""
+    fill = working_set_bytes / l2_bytes
+    return np.clip((fill - _ALWAYS_HITS) / (_NEVER_HITS - _ALWAYS_HITS), 0.0, 1.0)
 
 
 def unavoidable_gm_bytes(l2_bytes: int, read_bytes: Column, written_bytes: Column) -> Column:

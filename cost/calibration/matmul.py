@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cost.models import matmul, matmul_v3
-from cost.models.matmul.cache import first_touch_bytes, miss_share
+from cost.models.matmul.cache import first_touch_bytes
 from cost.models.matmul_v3.blocks import BlockCore
 from cost.models.matmul_v3.dealing import Share, Shares
 from cost.work import Work
@@ -175,13 +175,7 @@ def as_api_problem(problem: MatmulProblem | MatmulV3Problem, platform: Platform)
 def in_timing_loop(
     work: Work, problem: MatmulProblem, platform: Platform, weight_sets: int
 ) -> Work:
-    """A loop finds its inputs in L2, as far as they fit there with every copy of the weights."""
-    product = geometry(problem, platform)
-    inputs = product.element_bytes * product.k * (product.m + weight_sets * product.n)
-    missed = miss_share(product, float(inputs + product.output_bytes * product.m * product.n))
-    loads = tuple(load._replace(cold_bytes=load.cold_bytes * missed) for load in work.loads)
-    gm_bytes = work.gm_bytes - (1 - missed) * first_touch_bytes(product)
-    return work._replace(loads=loads, gm_bytes=gm_bytes)
+    return matmul.MODEL.in_loop(problem, platform, work, weight_sets)
 
 
 def timed_work(problem: MatmulProblem, platform: Platform, run: Run) -> Work:

@@ -6,7 +6,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Generic
 
-from cost.work import Essentials, Work
+import numpy as np
+
+from cost.work import Essentials, Work, l2_miss_share
 from search_spaces.operator import P
 from search_spaces.platforms import Platform
 from search_spaces.space import T
@@ -23,6 +25,36 @@ class Model(Generic[P, T]):
     essentials: Callable[[P, Platform], Essentials]
     # Names the kernel if the model does not cover it. A gain from leaving one is never `clear`.
     blind_spot: Callable[[P, Platform, T], str | None] = lambda *_: None
+
+    def in_loop(self, problem: P, platform: Platform, work: Work, weight_sets: int | None) -> Work:
+        """The work of one pass of a loop over this many sets of weights; None is a cold start.
+
+        A pass finds its inputs in L2 as far as all the loop's tensors fit there. No count's order
+        among tilings changes, so both bounds still hold for `least_work` and `work_apart`.
+        """
+        if weight_sets is None:
+            return work
+        essentials = self.essentials(problem, platform)
+        missed = _missed_in_loop(essentials, platform, weight_sets)
+        loads = tuple(load._replace(cold_bytes=load.cold_bytes * missed) for load in work.loads)
+        gm_bytes = np.maximum(work.gm_bytes - (1 - missed) * essentials.gm_bytes, 0.0)
+        return work._replace(loads=loads, gm_bytes=gm_bytes)
+
+    def essentials_in_loop(
+        self, problem: P, platform: Platform, weight_sets: int | None
+    ) -> Essentials:
+        """For the roofline of the same loop."""
+        essentials = self.essentials(problem, platform)
+        if weight_sets is None:
+            return essentials
+        missed = _missed_in_loop(essentials, platform, weight_sets)
+        return essentials._replace(gm_bytes=missed * essentials.gm_bytes)
+
+
+def _missed_in_loop(essentials: Essentials, platform: Platform, weight_sets: int) -> float:
+    weights = essentials.gm_bytes if essentials.weight_bytes is None else essentials.weight_bytes
+    tensors = essentials.gm_bytes + essentials.kept_bytes + (weight_sets - 1) * weights
+    return float(l2_miss_share(platform.l2_bytes, tensors))
 
 
 @cache

@@ -1,20 +1,14 @@
 """What a matrix product asks of GM once L2 has served what it can."""
 
-import numpy as np
-
 from cost.cube import precision_of
-from cost.work import Essentials, unavoidable_gm_bytes
+from cost.work import Essentials, l2_miss_share, unavoidable_gm_bytes
 from search_spaces.arithmetic import Column
 from search_spaces.matmul.geometry import Geometry
-
-# As shares of L2. The vendor budgets half of it, and a loop over 1.5 times its size hardly hits.
-_ALWAYS_HITS, _NEVER_HITS = 0.5, 1.5
 
 
 def miss_share(product: Geometry, working_set_bytes: Column) -> Column:
     """Of the reads of some data, when this much passes through L2 from one read to the next."""
-    fill = working_set_bytes / product.platform.l2_bytes
-    return np.clip((fill - _ALWAYS_HITS) / (_NEVER_HITS - _ALWAYS_HITS), 0.0, 1.0)
+    return l2_miss_share(product.platform.l2_bytes, working_set_bytes)
 
 
 def footprint_bytes(product: Geometry, rows: Column, columns: Column, depth: Column) -> Column:
@@ -23,12 +17,16 @@ def footprint_bytes(product: Geometry, rows: Column, columns: Column, depth: Col
     return strips + float(product.output_bytes) * rows * columns
 
 
+def _tensor_bytes(product: Geometry, batches: tuple[int, int]) -> tuple[float, float, float]:
+    line_bytes = float(product.element_bytes * product.k)
+    output_bytes = float(product.output_bytes * product.m * product.n * max(batches))
+    return line_bytes * batches[0] * product.m, line_bytes * batches[1] * product.n, output_bytes
+
+
 def first_touch_bytes(product: Geometry, batches: tuple[int, int] = (1, 1)) -> float:
     """GM traffic that no tiling avoids. `batches` counts the matrices in A and in B."""
-    widths = batches[0] * product.m + batches[1] * product.n
-    read = float(product.element_bytes * product.k * widths)
-    written = float(product.output_bytes * product.m * product.n * max(batches))
-    return float(unavoidable_gm_bytes(product.platform.l2_bytes, read, written))
+    a_bytes, b_bytes, c_bytes = _tensor_bytes(product, batches)
+    return float(unavoidable_gm_bytes(product.platform.l2_bytes, a_bytes + b_bytes, c_bytes))
 
 
 def cold_bytes(product: Geometry, width: int, cores: Column) -> Column:
@@ -47,4 +45,7 @@ def reread_bytes(
 def product_essentials(product: Geometry, batches: tuple[int, int] = (1, 1)) -> Essentials:
     macs = float(max(batches) * product.m * product.n * product.k)
     gm_bytes = first_touch_bytes(product, batches=batches)
-    return Essentials(gm_bytes, macs, precision_of(product.dtype, product.hf32))
+    a_bytes, b_bytes, c_bytes = _tensor_bytes(product, batches)
+    kept_bytes = a_bytes + b_bytes + c_bytes - gm_bytes
+    precision = precision_of(product.dtype, product.hf32)
+    return Essentials(gm_bytes, macs, precision, kept_bytes, weight_bytes=b_bytes)
