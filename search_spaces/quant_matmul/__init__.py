@@ -1,0 +1,1 @@
+"""The built-in QuantBatchMatmulV3 operator of the 910B and 910_93."""
