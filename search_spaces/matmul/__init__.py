@@ -3,7 +3,7 @@
 from search_spaces.matmul.heuristic import alternatives, heuristic
 from search_spaces.matmul.problem import MatmulProblem, normalise
 from search_spaces.matmul.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.matmul.rules import rules
+from search_spaces.matmul.rules import RULE_TITLES, rules
 from search_spaces.matmul.space import space
 from search_spaces.matmul.tiling import core_shares
 from search_spaces.operator import Operator
@@ -24,4 +24,5 @@ OPERATOR = Operator(
     decisions=decisions,
     core_shares=core_shares,
     alternatives=alternatives,
+    rule_titles=RULE_TITLES,
 )

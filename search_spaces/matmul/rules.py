@@ -29,6 +29,23 @@ from search_spaces.matmul.tiling import (
 from search_spaces.platforms import Platform
 from search_spaces.rules import Rule, Severity, buffer_rule, multiple_rule, range_rule
 
+KERNEL_RULE_TITLES = {
+    "R1": "Field ranges",
+    "R2": "Core grid",
+    "R3": "Base block alignment",
+    "R4": "L0 capacity",
+    "R5": "Bias table capacity",
+    "R6": "L1 capacity",
+    "R7": "L1 depths",
+    "R8": "Wide L1 tiles",
+    "R9": "Nested K steps",
+    "S1": "No padding or spare core",
+    "S2": "Transposed base block",
+    "S3": "Nested K tile counts",
+    "S4": "NZ alignment",
+    "S5": "Passage through UB",
+}
+RULE_TITLES = KERNEL_RULE_TITLES | {"options": "Your setters"}
 _FIELD_RANGES = {"iterateOrder": (0, 1), "dbL0A": (1, 2), "dbL0B": (1, 2), "dbL0C": (1, 2)}
 
 
