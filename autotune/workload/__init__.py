@@ -37,7 +37,9 @@ def read_inputs(
         options = replace(options, dtype=dtype)
     symbols: set[str] = set()
     lines = (
-        line
+        line._replace(source=source)
+        if isinstance(source, str) and isinstance(line, RawLine)
+        else line
         for number, source in enumerate(inputs, start=1)
         for line in (
             _lines(source, options, symbols)

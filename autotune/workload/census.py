@@ -8,14 +8,8 @@ from autotune.workload.entry import Rejection, read_entry
 from autotune.workload.expansion import RawLine
 from autotune.workload.options import ReadOptions
 from autotune.workload.sweeps import require_campaign_size
-from search_spaces.errors import ProblemError
+from autotune.workload.ways_in import UntunableError
 from search_spaces.fields import Record
-
-NO_TUNER = "no tuner here"
-
-
-class UntunableError(ProblemError):
-    """Nothing is wrong with the input; it is not ours to tune."""
 
 
 @dataclass(slots=True)

@@ -30,25 +30,32 @@ _MAX_TIME_US = 10**12
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
     origin: str  # File and line, for messages.
+    source: str = ""  # The input that holds the line, as the user named it.
     name: str
     op: str
     problem: Any
     count: int = 1
     soc: str | None = None
     cores: int | None = None
+    weight_sets: int | None = None  # Copies of the weights that take turns in L2; 1 keeps it warm.
     tiling: Record | None = None
     guessed: tuple[str, ...] = ()
     measured_us: float | None = None  # Mean device time, from a profile.
     bank_hit: str | None = None
+    observed_kernel: str | None = None  # The kernel that a profile or a log showed.
+    tokens: int | None = None  # The size of the language model's step that this layer is part of.
     notes: tuple[str, ...] = ()  # What a reader wants the user to know about this line.
 
     def to_line(self) -> Record:
         optional = {
             "soc": self.soc,
             "cores": self.cores,
+            "weight_sets": self.weight_sets,
             "tiling": self.tiling,
             "measured_us": self.measured_us,
             "bank_hit": self.bank_hit,
+            "observed_kernel": self.observed_kernel,
+            "tokens": self.tokens,
             "notes": list(self.notes) or None,
         }
         return (
@@ -80,6 +87,7 @@ def read_entry(
     origin: str,
     default_name: str,
     fill: Callable[[Record, str], Record] = lambda line, op: line,
+    source: str = "",
 ) -> Entry | Rejection:
     """Every input format ends here, as one flat mapping per problem, under our names."""
     given = {field: value for field, value in line.items() if value is not None}
@@ -92,30 +100,38 @@ def read_entry(
         given = spelled_out(given, op)
         refuse_unknown(given, (*problem_names(op), *LINE_FIELDS))
         given["guessed"] = read_field("guessed", given.get("guessed", ()), _read_names)
-        return _entry(fill(given, op), origin, name, op)
+        return _entry(fill(given, op), origin, source, name, op)
     except ProblemError as error:
         return Rejection(name=name, op=op, message=f"{origin}: {error}")
 
 
-def _entry(given: Record, origin: str, name: str, op: str) -> Entry:
+def _entry(given: Record, origin: str, source: str, name: str, op: str) -> Entry:
     def optional(field: str, reader: Callable[[object], Any]) -> Any:
         return read_field(field, given[field], reader) if field in given else None
 
-    count = read_field("count", given.get("count", 1), read_integer)
-    require_within("count", count, 1, _MAX_COUNT)
+    def counted(field: str) -> int | None:
+        count: int | None = optional(field, read_integer)
+        if count is not None:
+            require_within(field, count, 1, _MAX_COUNT)
+        return count
+
     values = {field: value for field, value in given.items() if field not in LINE_FIELDS}
     return Entry(
         origin=origin,
+        source=source,
         name=optional("name", _read_text) or name,
         op=op,
         problem=read_problem(load_operator(op).problem_type, values),
-        count=count,
+        count=counted("count") or 1,
         soc=optional("soc", _read_text),
         cores=optional("cores", read_integer),
+        weight_sets=counted("weight_sets"),
         tiling=optional("tiling", _read_tiling),
         guessed=given["guessed"],
         measured_us=optional("measured_us", _read_time),
         bank_hit=optional("bank_hit", lambda value: read_choice(value, _BANK_HITS)),
+        observed_kernel=optional("observed_kernel", _read_text),
+        tokens=counted("tokens"),
         notes=optional("notes", _read_texts) or (),
     )
 

@@ -17,6 +17,7 @@ class RawLine(NamedTuple):
     fields: object
     origin: str  # File and line, for messages.
     default_name: str
+    source: str = ""  # The input, as the user named it.
 
 
 def expand(
@@ -55,4 +56,4 @@ def _entries(line: RawLine, sweep: Sweep, settings: Settings) -> Iterable[Entry 
     # An inline problem is named by its text, which is too long to repeat in every swept name.
     stem = line.default_name.partition(":")[0] if "=" in line.default_name else line.default_name
     for fields in sweep.lines(stem):
-        yield read_entry(fields, line.origin, line.default_name, settings.fill)
+        yield read_entry(fields, line.origin, line.default_name, settings.fill, line.source)

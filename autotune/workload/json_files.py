@@ -13,6 +13,7 @@ from autotune.workload.options import ReadOptions
 from autotune.workload.spellings import squashed, without_repeats
 from autotune.workload.streams import MIB, Source
 from autotune.workload.sweeps import require_campaign_size
+from autotune.workload.ways_in import Readers
 from search_spaces.errors import AutotuneError
 
 MAX_JSON_BYTES = 256 * MIB
@@ -29,7 +30,7 @@ def read_json(source: Source, options: ReadOptions) -> Iterator[RawLine | Reject
         if isinstance(line, RawLine) and _is_single_op(line.fields):
             from autotune.workload.single_op import read_single_op
 
-            yield from read_single_op(line, census, options)
+            yield from read_single_op(line, census, Readers(options))
         else:
             yield line
     census.report(options)

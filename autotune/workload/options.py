@@ -15,10 +15,5 @@ class ReadOptions:
     # Takes remarks about a whole input, such as the nodes that cannot be tuned.
     report: Callable[[str], None] = warnings.warn
 
-    @property
-    def matmul_op(self) -> str:
-        """A model's matmuls run the built-in operator, unless the user writes their kernel."""
-        return "matmul" if self.matmul_api else "matmul_v3"
-
 
 NO_OPTIONS = ReadOptions()

@@ -22,6 +22,8 @@ _LINE_READERS: dict[str, Callable[[object], Any]] = {
     "count": read_integer,
     "soc": str,
     "cores": read_integer,
+    "weight_sets": read_integer,
+    "observed_kernel": str,
 }
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from autotune.workload.census import Census, UntunableError
+from autotune.workload.census import Census
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
-from autotune.workload.launches import reader_of
-from autotune.workload.launches.tensors import Launch, Tensor, tensor
-from autotune.workload.options import ReadOptions
+from autotune.workload.launch import Launch, Tensor, tensor
 from autotune.workload.spellings import squashed
+from autotune.workload.ways_in import Readers, UntunableError
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_field, read_flag, read_integers, refuse_unknown
 
@@ -18,14 +17,14 @@ _ABSENT = "UNDEFINED"  # The type of an optional input that is not given.
 
 
 def read_single_op(
-    line: RawLine, census: Census, options: ReadOptions
+    line: RawLine, census: Census, readers: Readers
 ) -> Iterator[RawLine | Rejection]:
     item = _keyed(line.fields)
     kind, name = str(item.get("op", "")).strip(), item.get("name")
     try:
         if not kind:
             raise ProblemError("missing field op")
-        reader = reader_of(kind, options)
+        reader = readers.of_launch(kind)
         refuse_unknown(item, _ITEM_KEYS)  # A misspelt `attr` would lose the transposes.
         inputs, outputs = (
             list(map(_tensor, _objects(item, k))) for k in ("inputdesc", "outputdesc")

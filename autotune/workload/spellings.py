@@ -5,19 +5,14 @@ from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
+from autotune.workload.ways_in import way_in
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, field_readers, read_field, read_integers
 from search_spaces.registry import OPERATORS, load_operator
 
-ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "notes")
-LINE_FIELDS = ("op", "name", "count", "soc", "cores", "tiling", *ANNOTATIONS)
+ANNOTATIONS = ("guessed", "measured_us", "bank_hit", "observed_kernel", "tokens", "notes")
+LINE_FIELDS = ("op", "name", "count", "soc", "cores", "weight_sets", "tiling", *ANNOTATIONS)
 
-# Transposed convolutions are absent on purpose: their input channels are our cout.
-_OPERATOR_ALIASES = {
-    "conv2d": ("Conv", "Conv2DV2", "ExtendConv2D"),
-    "conv3d_backprop_input": ("Conv3DBackpropInputV2", "Conv2DBackpropInput"),
-    "range": ("arange",),
-}
 _FIELD_ALIASES = {
     "op": ("operator", "op_type", "type"),
     "name": ("layer", "layer_name", "op_name"),
@@ -52,12 +47,16 @@ def _by_spelling(names: Iterable[str], aliases: Mapping[str, tuple[str, ...]]) -
     return {squashed(each): name for name in names for each in (*aliases.get(name, ()), name)}
 
 
-_OPERATORS = _by_spelling(OPERATORS, _OPERATOR_ALIASES)
-
-
 def operator_name(spelling: object) -> str:
     """Our name for an operator; an unknown one stays as it is."""
-    return _OPERATORS.get(squashed(str(spelling)), str(spelling).strip())
+    if (name := str(spelling).strip()) in OPERATORS:
+        return name
+    return _operators_by_spelling(tuple(OPERATORS)).get(squashed(name), name)
+
+
+@cache
+def _operators_by_spelling(ops: tuple[str, ...]) -> dict[str, str]:
+    return _by_spelling(ops, {op: way_in(op).aliases for op in ops})
 
 
 @cache

@@ -9,7 +9,7 @@ import pytest
 from autotune.core.tasks import bind
 from autotune.workload import read_inputs
 from autotune.workload.entry import Entry
-from autotune.workload.logs import calls, folding, looks_like_log
+from autotune.workload.logs import assembly, folding, looks_like_log
 from autotune.workload.logs import records as splitter
 from autotune.workload.logs.messages import NO_TILING
 from search_spaces.errors import AutotuneError
@@ -131,7 +131,7 @@ def test_a_log_without_a_problem_is_an_error(text, cause):
 
 def test_limits(monkeypatch):
     log = [line for n in range(1, 6) for line in log_of(case_for("range", limit=n), node=f"n{n}")]
-    monkeypatch.setattr(calls, "MAX_OPEN_CALLS", 2)
+    monkeypatch.setattr(assembly, "MAX_OPEN_CALLS", 2)
     assert [entry.problem.elements for entry in read(log)] == [1, 2, 3, 4, 5]
     monkeypatch.setattr(folding, "MAX_PROBLEMS", 4)
     with pytest.raises(AutotuneError, match="more than 4 different problems"):

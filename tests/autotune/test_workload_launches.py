@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from autotune.workload.windows import guess_window
+from autotune.workload.convolutions.windows import guess_window
 
 ROWS = [
     ("Transpose", 1, "4,8,8;3", "FORMAT_ND;ND", "8,4,8", "ND"),

@@ -1,6 +1,6 @@
 """The tiling that a timed kernel ran with, where the row does not give all of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +8,30 @@ from autotune.core.case import Case
 from autotune.search.frontier import Frontier
 from autotune.search.landscape import Landscape
 from autotune.search.options import SearchOptions
+from autotune.workload.timing_rows import TimedRun
+from autotune.workload.ways_in import operator_part
+from cost.work import Work
 from search_spaces.errors import ProblemError
+from search_spaces.fields import Record
+
+
+def timed_work(case: Case, row: Record) -> Work:
+    """By the operator's own reading of the row, if it has one; else by the row's tiling record."""
+    record = row.get("tiling") or {}
+    if not isinstance(record, Mapping):
+        raise ProblemError("tiling: expected an object")
+
+    def recorded_work() -> Work:
+        return case.work(completed_tiling(case, record))
+
+    def best_work(op: str, problem: Any) -> Work:
+        stand_in = Case(op, problem, case.machine)
+        return stand_in.work(best_tiling(stand_in))
+
+    own_reading: Callable[[TimedRun], Work] | None = operator_part(case.op, "timing", "timed_work")
+    if own_reading is None:
+        return recorded_work()
+    return own_reading(TimedRun(row, case.problem, case.platform, record, recorded_work, best_work))
 
 
 def best_tiling(case: Case) -> Any:

@@ -3,17 +3,17 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
-from autotune.workload.logs.calls import SHARED_MARKERS, Call, assemble
+from autotune.workload.logs.assembly import SHARED_MARKERS, assemble
+from autotune.workload.logs.calls import Call
 from autotune.workload.logs.folding import MAX_PROBLEMS, Finding, Fold, Folds
 from autotune.workload.logs.messages import Fields, IncompleteError, LogFormat
 from autotune.workload.logs.records import HEADER, find_records
+from autotune.workload.ways_in import operator_part
 from results_db.banks import UnsupportedEntryError
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.registry import OPERATORS
@@ -25,26 +25,26 @@ def looks_like_log(head: bytes) -> bool:
     return HEADER.search(head) is not None
 
 
-@cache
-def log_format(op: str) -> LogFormat:
-    loaded: LogFormat = import_module(f"{__name__}.{op}").FORMAT
-    return loaded
+def log_format(op: str) -> LogFormat | None:
+    """None for an operator whose log is not read."""
+    found: LogFormat | None = operator_part(op, "log", "FORMAT")
+    return found
 
 
 def read_log(
     stream: BinaryIO, source: str, report: Callable[[str], None] = warnings.warn
 ) -> Iterator[RawLine | Rejection]:
     """Calls of which the log holds too little go to `report`, as one remark."""
-    formats = [log_format(op) for op in OPERATORS]
-    markers = [replace(marker, op=each.op) for each in formats for marker in each.markers]
+    formats = {op: found for op in OPERATORS if (found := log_format(op))}
+    markers = [replace(marker, op=each.op) for each in formats.values() for marker in each.markers]
     records = find_records(stream, [*markers, *SHARED_MARKERS])
     findings: dict[int, Finding | None] = {}  # By a hash, since the messages are long.
     folds = Folds(source)
-    for call in assemble(records, [each.op for each in formats if each.takes_dump]):
+    for call in assemble(records, formats):
         if (words := hash((call.op, *call.messages.items()))) not in findings:
             if len(findings) >= MAX_PROBLEMS:
                 findings.clear()
-            findings[words] = _read_call(call)
+            findings[words] = _read_call(call, formats[call.op])
         if finding := findings[words]:
             folds.add(call, finding)
     in_order = sorted(folds.all, key=lambda fold: fold.place)
@@ -61,10 +61,10 @@ def read_log(
     return (_workload_line(fold, source) for fold in whole)
 
 
-def _read_call(call: Call) -> Finding | None:
+def _read_call(call: Call, format_: LogFormat) -> Finding | None:
     texts = Fields((label, text.decode(errors="replace")) for label, text in call.messages.items())
     try:
-        line = log_format(call.op).read(texts)
+        line = format_.read(texts)
     except IncompleteError as missing:
         line = {"lacks": str(missing)}
     except UnsupportedEntryError as reason:

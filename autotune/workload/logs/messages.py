@@ -58,12 +58,22 @@ class Reservation(NamedTuple):
     size_bytes: int
 
 
+class Drafting(NamedTuple):
+    """An operator's tiler has another's draft a tiling, which is logged like a call of its own."""
+
+    op: str  # The operator whose tiler drafts.
+    ends_at: str  # The label of the first message that comes after the draft.
+    # From the messages of both: whether a call that was logged just before is this one's draft.
+    is_draft: Callable[[Mapping[str, bytes], Mapping[str, bytes]], bool]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LogFormat:
     op: str
     markers: tuple[Marker, ...]
     read: Callable[[Fields], Record | None]  # None for another operator with the same messages.
     takes_dump: bool = False
+    drafting: Drafting | None = None
     reservations: Callable[[Any, Platform, Any], Iterable[Reservation]] = lambda *_: ()
 
 

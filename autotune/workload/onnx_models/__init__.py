@@ -6,11 +6,12 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from autotune.workload.census import Census
 from autotune.workload.expansion import RawLine
-from autotune.workload.onnx_models.graph import Graph, UnknownValueError, bind_sizes
+from autotune.workload.onnx_models.graph import Graph, bind_sizes
 from autotune.workload.onnx_models.nodes import read_node
 from autotune.workload.onnx_models.weights import without_weights
 from autotune.workload.options import ReadOptions
 from autotune.workload.streams import MIB, Source
+from autotune.workload.ways_in import Readers, UnknownValueError
 from search_spaces.errors import AutotuneError, ProblemError, suggest
 from search_spaces.fields import read_field, read_integer, require_within
 
@@ -63,12 +64,15 @@ def _survey(
 ) -> Census:
     nodes = [onnx.NodeProto.FromString(node.SerializeToString()) for node in model.graph.node]
     graph = Graph(model)  # Folding rewrites the model's nodes, hence the copies.
+    readers = Readers(options)
     while True:
         census, complete = Census(source, "nodes"), True
         for number, node in enumerate(nodes, start=1):
             name = str(node.name or next(iter(node.output), "") or f"node {number}")
             try:
-                census.tally(read_node(node, graph, options), name, f"{source}, node {name}").add()
+                census.tally(
+                    read_node(node, graph, readers, options), name, f"{source}, node {name}"
+                ).add()
             except UnknownValueError as reason:
                 census.leave_out(node.op_type, _binding(unbound) if unbound else reason)
                 complete = False

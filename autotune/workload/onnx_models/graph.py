@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
-from autotune.workload.census import UntunableError
+from autotune.workload.ways_in import UnknownValueError
 
 _MOST_CONSTANT_ELEMENTS = 256
 # What exporters compute shapes with.
@@ -85,11 +85,10 @@ class Graph:
     def element_type(self, name: str) -> str:
         return str(TensorProto.DataType.Name(self._types.get(name, 0)))
 
-    def scalar(self, name: str) -> float:
-        if name not in self._constants:
-            raise UnknownValueError("an input is no constant")
-        value: float = self._constants[name].item()
-        return value
+    def scalar(self, name: str) -> Any:
+        """None unless the tensor is a constant of one element."""
+        value = self._constants.get(name)
+        return value.item() if value is not None and value.size == 1 else None
 
     def fold_constants(self) -> bool:
         """Works out the shape arithmetic that inference gives up on. False if there is no more."""
@@ -131,7 +130,3 @@ class Graph:
             evaluator: Any = ReferenceEvaluator(alone, opsets=versions)
             return np.asarray(evaluator.run(None, inputs)[0])
         return None
-
-
-class UnknownValueError(UntunableError):
-    """Binding a symbolic size, or folding constants, may yet give it."""

@@ -39,12 +39,17 @@ _RULE = re.compile(r"[-=:+]*|```.*")  # Markdown around a typed table.
 _TOTALS = ("total", "totals", "grandtotal", "subtotal", "合计", "总计")
 
 
-@cache
 def _readers() -> dict[str, Callable[[object], Any]]:
     """Of every operator's fields and shorthands."""
+    return _readers_of(tuple(OPERATORS))
+
+
+@cache
+def _readers_of(ops: tuple[str, ...]) -> dict[str, Callable[[object], Any]]:
     readers: dict[str, Callable[[object], Any]] = dict.fromkeys(LINE_FIELDS, str)
-    readers |= {"count": read_integer, "cores": read_integer, "measured_us": read_number}
-    for operator in map(load_operator, filter(problem_names, OPERATORS)):
+    readers |= dict.fromkeys(("count", "cores", "weight_sets", "tokens"), read_integer)
+    readers["measured_us"] = read_number
+    for operator in map(load_operator, filter(problem_names, ops)):
         problem_type: Any = operator.problem_type
         readers |= field_readers(problem_type) | dict.fromkeys(operator.shorthands, read_integers)
     return readers

@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from autotune.workload.census import Census, Tally, UntunableError
+from autotune.workload.census import Census, Tally
 from autotune.workload.expansion import RawLine
-from autotune.workload.launches import reader_of
-from autotune.workload.launches.tensors import Launch, Tensor, tensor
+from autotune.workload.launch import Launch, Tensor, tensor
 from autotune.workload.options import ReadOptions
 from autotune.workload.spellings import problem_names, squashed
 from autotune.workload.tables.numbers import Numbers
 from autotune.workload.tables.rows import Row, plain
+from autotune.workload.ways_in import Readers, UntunableError
 from search_spaces.dtypes import canonical_dtype
 from search_spaces.errors import AutotuneError, ProblemError
 from search_spaces.fields import Record, read_flag, read_integers, read_number
@@ -52,6 +52,7 @@ def read_profile(
         raise AutotuneError(f"{source} lacks {', '.join(missing)}: {_NO_SHAPES}")
     times = (_cells(row, positions).get("time", "") for row in sample)
     numbers, width = Numbers(times, separator), len(sample[0].cells)
+    readers = Readers(options)
     # A long run repeats a few launches, so each is worked out once.
     seen: dict[tuple[str | None, ...], Tally | str] = {}
     for row in chain(sample[1:], rows):
@@ -67,7 +68,7 @@ def read_profile(
         if key not in seen:
             name = cells.get("name") or f"{Path(source).stem}:{row.line}"
             try:
-                fields = _problem(kind, cells, options)
+                fields = _problem(kind, cells, readers)
                 seen[key] = census.tally(fields, name, f"{source}, line {row.line}")
             except ProblemError as reason:
                 seen[key] = str(reason)
@@ -92,8 +93,8 @@ def _time_us(text: str, numbers: Numbers, origin: str) -> float | None:
         raise AutotuneError(f"{origin}: the duration: {error}") from None
 
 
-def _problem(kind: str, cells: dict[str, str], options: ReadOptions) -> Record:
-    reader = reader_of(kind, options)
+def _problem(kind: str, cells: dict[str, str], readers: Readers) -> Record:
+    reader = readers.of_launch(kind)
     fields = reader(Launch(kind, _tensors(cells, "Input"), _tensors(cells, "Output"), None))
     for name in [name for name in fields if name.endswith("dtype") and fields[name]]:
         fields[name] = canonical_dtype(fields[name])  # So that spellings fold together.

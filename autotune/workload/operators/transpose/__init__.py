@@ -1,19 +1,23 @@
-"""Transpose and Range, whose arguments are inputs: known only where they are constants."""
+"""Transpose's ways in. A launch's `perm` is an input, known only where it is a constant."""
 
-from math import prod
-
-from autotune.workload.launches.tensors import Launch
+from autotune.workload.launch import Launch
+from autotune.workload.node import Node
+from autotune.workload.ways_in import WayIn
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 
-_RANGE_INPUTS = ("start", "limit", "delta")
+
+def _from_node(node: Node) -> Record:
+    source = node.input(0)
+    perm = node.attributes.get("perm", reversed(range(len(source.shape))))
+    return {"shape": list(source.shape), "perm": list(map(int, perm)), "dtype": source.dtype}
 
 
-def transpose(launch: Launch) -> Record:
+def _from_launch(launch: Launch) -> Record:
     if not launch.inputs:
         raise ProblemError("the input's shape is missing")
     source, *others = launch.inputs
-    fields = {"op": "transpose", "shape": list(source.shape), "dtype": source.dtype}
+    fields = {"shape": list(source.shape), "dtype": source.dtype}
     perm = (launch.attributes or {}).get("perm", others[0].value if others else None)
     if perm is not None:
         return fields | {"perm": perm}
@@ -35,12 +39,4 @@ def _perm(shape: tuple[int, ...], permuted: tuple[int, ...]) -> list[int]:
     return perm
 
 
-def sequence(launch: Launch) -> Record:
-    fields: Record = {"op": "range", "dtype": launch.output.dtype}
-    values = [each.value for each in launch.inputs]
-    if len(values) == len(_RANGE_INPUTS) and None not in values:
-        scalars = [each[0] if isinstance(each, list) and each else each for each in values]
-        closed = (launch.attributes or {}).get("is_closed")
-        return fields | dict(zip(_RANGE_INPUTS, scalars, strict=True)) | {"is_closed": closed}
-    length = prod(launch.output.shape)
-    return fields | {"start": 0, "limit": length, "delta": 1, "guessed": list(_RANGE_INPUTS)}
+WAY_IN = WayIn(nodes={"Transpose": _from_node}, launches={r"transposed?": _from_launch})

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any, NamedTuple
 
-from autotune.workload.launches.tensors import Launch, Tensor
-from autotune.workload.spellings import squashed
+from autotune.workload.launch import Launch, Tensor
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_field, read_flag
 
+KINDS = r"matmul(v[23])?|gemm"
 _NZ = "FRACTAL_NZ"
 _TRANSPOSES = {
     "trans_a": ("transpose_x1", "transpose_a"),
@@ -35,9 +35,9 @@ def _matrix(tensor: Tensor) -> tuple[_Size, _Size]:
     return _Size(prod(tensor.shape[:-1])), _Size(tensor.shape[-1])
 
 
-def product(launch: Launch, op: str) -> Record:
+def product(launch: Launch) -> Record:
     a, b, bias = launch.operands()
-    output = launch.output if launch.attributes is None or launch.outputs else None
+    output = _output(launch)
     if launch.attributes is not None:
         candidates = [_stated_transposes(launch.attributes)]
     else:
@@ -52,19 +52,21 @@ def product(launch: Launch, op: str) -> Record:
     flags, sizes = fitting[0]
     guessed = [name for name, size in sizes.items() if size.unit > 1]
     guessed += [name for name in flags if any(other[name] != flags[name] for other, _ in fitting)]
-    fields: Record = {"op": op, "dtype": a.dtype, "out_dtype": output and output.dtype, **flags}
+    fields: Record = {"dtype": a.dtype, "out_dtype": output and output.dtype, **flags}
     fields |= {name: size.length for name, size in sizes.items()}
-    fields |= {"bias": bias is not None, "guessed": guessed}
-    formats = {"a_format": a, "b_format": b, "out_format": output}
-    fractal = {name: "NZ" for name, each in formats.items() if each and each.format == _NZ}
-    if op == "matmul":
-        return fields | fractal | {"bias_dtype": bias and bias.dtype}
-    notes = []
-    if squashed(launch.kind) != "matmulv3":
-        notes.append(f"runs as {launch.kind}, which reads no MatMulV3 bank: out of a bank's reach")
-    if fractal.keys() - {"b_format"}:
-        notes.append("A or the output is FRACTAL_NZ; matmul_v3 is tuned as if they were ND")
-    return fields | {"b_format": fractal.get("b_format", "ND"), "notes": notes}
+    return fields | {"bias": bias is not None, "guessed": guessed}
+
+
+def fractal_formats(launch: Launch) -> Record:
+    """The format fields of the matrices that are in FRACTAL_NZ."""
+    a, b, _ = launch.operands()
+    matrices = {"a_format": a, "b_format": b, "out_format": _output(launch)}
+    return {name: "NZ" for name, each in matrices.items() if each and each.format == _NZ}
+
+
+def _output(launch: Launch) -> Tensor | None:
+    """Stated transposes settle the sizes without it."""
+    return launch.output if launch.was_profiled or launch.outputs else None
 
 
 def _stated_transposes(attributes: Mapping[str, Any]) -> dict[str, bool]:

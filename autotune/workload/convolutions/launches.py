@@ -4,28 +4,20 @@ from collections.abc import Mapping
 from math import isqrt, prod
 from typing import Any, NamedTuple
 
-from autotune.workload.census import UntunableError
-from autotune.workload.launches.tensors import Launch, Tensor
-from autotune.workload.windows import (
-    BACKWARD,
-    FORWARD,
-    Window,
-    guess_window,
-    names_of,
-    window_fields,
-)
+from autotune.workload.convolutions.windows import Window, guess_window, names_of, window_fields
+from autotune.workload.launch import Launch, Tensor
+from autotune.workload.ways_in import UntunableError
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_field, read_integer, read_integers
 
 # One letter an axis. A device layout splits the channels into blocks (C) of a fixed length (c).
 _AXES = {name: name for name in ("NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "DHWCN")}
 _AXES |= {"NC1HWC0": "NCHWc", "NDC1HWC0": "NDCHWc"}
-_FRACTAL_FILTERS = ("FRACTAL_Z", "FRACTAL_Z_3D")
-_WITH_DEPTH = {"NCHW": "NCDHW", "NHWC": "NDHWC", "HWCN": "DHWCN"}
+FRACTAL_FILTERS = ("FRACTAL_Z", "FRACTAL_Z_3D")
 _ATTRIBUTE_PARTS = ("stride", "dilation", "pad_before", "pad_after")
 
 
-class _Volume(NamedTuple):
+class Volume(NamedTuple):
     """A feature map, or a filter, whose `batch` is its output channels."""
 
     batch: int
@@ -35,7 +27,7 @@ class _Volume(NamedTuple):
     is_padded: bool
 
 
-def _volume(tensor: Tensor) -> _Volume:
+def volume(tensor: Tensor) -> Volume:
     plain = "NCDHW" if len(tensor.shape) == 5 else "NCHW"
     axes = plain if tensor.format == "ND" else _AXES.get(tensor.format)
     if axes is None:
@@ -45,43 +37,10 @@ def _volume(tensor: Tensor) -> _Volume:
     length = dict(zip(axes, tensor.shape, strict=True))
     sizes = [length[axis] for axis in "DHW" if axis in length]
     layout = axes if "c" not in axes else "NCDHW" if "D" in axes else "NCHW"
-    return _Volume(length["N"], length["C"] * length.get("c", 1), sizes, layout, "c" in axes)
+    return Volume(length["N"], length["C"] * length.get("c", 1), sizes, layout, "c" in axes)
 
 
-def forward(launch: Launch) -> Record:
-    image, weights, bias = launch.operands()
-    result = launch.output
-    fields = _convolution(FORWARD, launch, image, weights, result)
-    fields |= {"dtype": image.dtype, "out_dtype": result.dtype}
-    if weights.format in _FRACTAL_FILTERS and not _volume(image).is_padded:
-        fields["weight_format"] = "FRACTAL_Z"
-    return _with_bias(fields, bias, "cout")
-
-
-def gradient(launch: Launch) -> Record:
-    weights, result_gradient, bias = launch.operands()
-    return _backward(launch, weights, result_gradient, bias)
-
-
-def transposed(launch: Launch) -> Record:
-    source, weights, bias = launch.operands()
-    return _backward(launch, weights, source, bias)
-
-
-def _backward(launch: Launch, weights: Tensor, source: Tensor, bias: Tensor | None) -> Record:
-    image = launch.output
-    fields = _convolution(BACKWARD, launch, image, weights, source)
-    fields |= {"dtype": source.dtype, "weight_dtype": weights.dtype, "out_dtype": image.dtype}
-    fields["layout"] = _WITH_DEPTH.get(fields["layout"], fields["layout"])
-    if weights.format not in _FRACTAL_FILTERS:
-        layout = _volume(weights).layout
-        fields["filter_layout"] = _WITH_DEPTH.get(layout, layout)
-    elif not _volume(image).is_padded:
-        fields["filter_layout"] = "FRACTAL_Z"
-    return _with_bias(fields, bias, "cin")
-
-
-def _with_bias(fields: Record, bias: Tensor | None, channels: str) -> Record:
+def with_bias(fields: Record, bias: Tensor | None, channels: str) -> Record:
     """A bias has one value a channel, so it tells what a device layout has padded."""
     if bias and channels in fields["guessed"] and prod(bias.shape) <= fields[channels]:
         fields["guessed"].remove(channels)
@@ -89,17 +48,19 @@ def _with_bias(fields: Record, bias: Tensor | None, channels: str) -> Record:
     return fields | {"bias": bias is not None}
 
 
-def _convolution(op: str, launch: Launch, image: Tensor, weights: Tensor, result: Tensor) -> Record:
+def convolution(
+    launch: Launch, image: Tensor, weights: Tensor, result: Tensor, axes: int
+) -> Record:
     """`image` and `result` are the input and the output of the forward convolution."""
-    before, after, attributes = _volume(image), _volume(result), launch.attributes or {}
+    before, after, attributes = volume(image), volume(result), launch.attributes or {}
     rank = len(before.sizes)
     guessed = [name for name, each in (("cin", before), ("cout", after)) if each.is_padded]
-    if weights.format in _FRACTAL_FILTERS:
+    if weights.format in FRACTAL_FILTERS:
         kernel, groups = _guess_filter(weights, before, after)
         guessed += names_of(["kernel"], rank) + ([] if "groups" in attributes else ["groups"])
         groups = read_field("groups", attributes.get("groups", groups), read_integer)
     else:
-        filters = _volume(weights)
+        filters = volume(weights)
         kernel, (groups, spare) = filters.sizes, divmod(before.channels, filters.channels)
         if spare or filters.batch != after.channels:
             raise ProblemError("the filter's channels contradict the tensors'")
@@ -117,10 +78,10 @@ def _convolution(op: str, launch: Launch, image: Tensor, weights: Tensor, result
             )
     fields = {"batch": before.batch, "cin": before.channels, "cout": after.channels}
     described = {"groups": groups, "layout": before.layout, "guessed": guessed, "notes": notes}
-    return window_fields(op, windows) | fields | described
+    return window_fields(windows, axes) | fields | described
 
 
-def _guess_filter(weights: Tensor, before: _Volume, after: _Volume) -> tuple[list[int], int]:
+def _guess_filter(weights: Tensor, before: Volume, after: Volume) -> tuple[list[int], int]:
     """FRACTAL_Z keeps only the kernel's area, and the output channels of one padded group."""
     if len(weights.shape) != 4:
         raise ProblemError(f"a filter in {weights.format} has {len(weights.shape)} axes")
@@ -137,7 +98,7 @@ def _guess_filter(weights: Tensor, before: _Volume, after: _Volume) -> tuple[lis
 
 
 def _stated_windows(
-    attributes: Mapping[str, Any], image: _Volume, kernel: list[int], outputs: list[int]
+    attributes: Mapping[str, Any], image: Volume, kernel: list[int], outputs: list[int]
 ) -> list[Window]:
     rank = len(image.sizes)
 

@@ -9,6 +9,7 @@ from autotune.workload.logs.messages import (
     NO_TILING,
     PARTIAL_TILING,
     SOURCE_FILE,
+    Drafting,
     Dump,
     Fields,
     IncompleteError,
@@ -21,6 +22,7 @@ from autotune.workload.logs.messages import (
     without_cut_number,
 )
 from autotune.workload.logs.records import Marker
+from autotune.workload.operators.matmul_v3 import KERNEL
 from results_db.banks import UnsupportedEntryError
 from results_db.banks import matmul_v3 as bank
 from search_spaces.dtypes import canonical_dtype
@@ -28,7 +30,7 @@ from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 from search_spaces.matmul.record import CUBE_FIELDS, LAYOUT
 
-_CONTEXT, _KEY, DECIDED = "TilingContext", "Binary tiling info dict", "mValue"
+_CONTEXT, _KEY, _DECIDED = "TilingContext", "Binary tiling info dict", "mValue"
 _MARKERS = (
     Marker(_CONTEXT, "TilingContext:", 0),
     Marker("hf32", "Hf32 flag is:", 1, repeats=True, minor=True),
@@ -36,7 +38,7 @@ _MARKERS = (
     Marker("hit", "Get tiling from repo success", 1, minor=True),
     Marker("refused", "Get tiling from repo, but", 1, minor=True),
     Marker("kernel", "Tiling Key is", 2, repeats=True, minor=True),
-    Marker(DECIDED, r"mValue\s*:", 2),
+    Marker(_DECIDED, r"mValue\s*:", 2),
 )
 _TENSOR = re.compile(
     r"(\w+put\d):\s*\(dtype:\s*(\w+)\),\s*\(shape:[^)]*\),\s*\(ori_shape:([^)]*)\),"
@@ -60,9 +62,9 @@ class _Tensor(NamedTuple):
     layout: str
 
 
-def is_draft(block: Mapping[str, bytes], call: Mapping[str, bytes]) -> bool:
+def _is_draft(block: Mapping[str, bytes], call: Mapping[str, bytes]) -> bool:
     """Whether a block of the Matmul API that came just before a call was made for it."""
-    sizes = re.findall(rb"\d+", call.get(DECIDED, b""))[:3]
+    sizes = re.findall(rb"\d+", call.get(_DECIDED, b""))[:3]
     drafted = [re.findall(rb"\d+", block.get(name, b""))[:1] for name in ("M", "N", "Ka")]
     return _CONTEXT not in call or drafted == [[size] for size in sizes]
 
@@ -117,7 +119,7 @@ def _dumped(dump: Dump | None, decided: Fields) -> Fields:
 
 def _template(messages: Fields, dump: Dump | None) -> int:
     """The digits of tilingEnable. Only the kernel's key shows a staggered K loop."""
-    if not (digits := _TEMPLATE_DIGITS.search(messages[DECIDED])):
+    if not (digits := _TEMPLATE_DIGITS.search(messages[_DECIDED])):
         raise IncompleteError("tilingEnableFixOpti")
     split, resident, output = map(int, digits.groups())
     printed = re.match(r"\s*0x([\da-fA-F]+)", messages.get("kernel", ""))
@@ -142,12 +144,12 @@ def _problem(messages: Fields, known: Record) -> tuple[Record, list[str]]:
 def read(messages: Fields) -> Record | None:
     # Many operators print their context.
     is_ours = messages.get(SOURCE_FILE, "").startswith("matmul_v3")
-    if not (is_ours or _KEY in messages or DECIDED in messages):
+    if not (is_ours or _KEY in messages or _DECIDED in messages):
         return None
-    decided = pairs(f"{DECIDED}:{without_cut_number(messages.get(DECIDED, ''))}")
+    decided = pairs(f"{_DECIDED}:{without_cut_number(messages.get(_DECIDED, ''))}")
     dump = dump_of(messages)
     dumped = _dumped(dump, decided)
-    known = {axis: decided[f"{axis}Value"] for axis in "mnk" if DECIDED in messages}
+    known = {axis: decided[f"{axis}Value"] for axis in "mnk" if _DECIDED in messages}
     known |= {name: bool(dumped[name]) for name in ("trans_a", "trans_b") if dumped}
     known |= {"bias": bool(dumped["isBias"])} if dumped else {}
     fields, guessed = _problem(messages, known)
@@ -160,14 +162,20 @@ def read(messages: Fields) -> Record | None:
     if "refused" in messages:
         notes.append("CANN found a bank entry, but refused its tilingEnable")
     # A miss prints nothing, so the log must cover the whole lookup.
-    covered = DECIDED in messages and (_CONTEXT in messages or _KEY in messages)
+    covered = _DECIDED in messages and (_CONTEXT in messages or _KEY in messages)
     hit = bank_hit(messages, hit="hit" in messages, missed=covered)
-    line = fields | {"guessed": guessed, "bank_hit": hit, "notes": notes}
-    if DECIDED not in messages:
+    line = fields | {"guessed": guessed, "bank_hit": hit, "observed_kernel": KERNEL, "notes": notes}
+    if _DECIDED not in messages:
         return line | {"notes": [*notes, NO_TILING]}
     tiling = decided.only(name for name in CUBE_FIELDS if name not in _DUMP_ONLY)
     tiling |= dumped.any_of(_DUMP_ONLY) | {"tilingEnable": _template(messages, dump)}
     return line | {"tiling": tiling, "notes": notes if dumped else [*notes, PARTIAL_TILING]}
 
 
-FORMAT = LogFormat(op="matmul_v3", markers=_MARKERS, read=read, takes_dump=True)
+FORMAT = LogFormat(
+    op="matmul_v3",
+    markers=_MARKERS,
+    read=read,
+    takes_dump=True,
+    drafting=Drafting("matmul", _DECIDED, _is_draft),
+)

@@ -25,6 +25,10 @@ class Launch(NamedTuple):
     attributes: Mapping[str, Any] | None  # A profile does not record them.
 
     @property
+    def was_profiled(self) -> bool:
+        return self.attributes is None
+
+    @property
     def output(self) -> Tensor:
         if not self.outputs:
             raise ProblemError("the output's shape is missing")

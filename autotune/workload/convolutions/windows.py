@@ -1,13 +1,12 @@
-"""Convolutions of any rank, as the fields of our two operators."""
+"""Convolutions of any rank, as the fields of a workload line."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from autotune.workload.census import UntunableError
+from autotune.workload.ways_in import UntunableError
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 
-FORWARD, BACKWARD = "conv2d", "conv3d_backprop_input"
 _AXIS_FIELDS = (
     ("din", "kd", "stride_d", "dilation_d", "pad_head", "pad_tail"),
     ("hin", "kh", "stride_h", "dilation_h", "pad_top", "pad_bottom"),
@@ -44,13 +43,13 @@ class Window(NamedTuple):
         return (outputs - 1) * self.stride + self.reach - self.size
 
 
-def window_fields(op: str, windows: Sequence[Window]) -> Record:
-    """Missing axes are the outer ones, of length 1."""
-    axes = _AXIS_FIELDS if op == BACKWARD else _AXIS_FIELDS[1:]
+def window_fields(windows: Sequence[Window], rank: int) -> Record:
+    """For an operator with `rank` axes. Missing axes are the outer ones, of length 1."""
+    axes = _AXIS_FIELDS[-rank:]
     if not 1 <= len(windows) <= len(axes):
-        raise UntunableError(f"{op} has no {len(windows)}-D form")
+        raise UntunableError(f"the operator has no {len(windows)}-D form")
     windows = [Window()] * (len(axes) - len(windows)) + list(windows)
-    return {"op": op} | {
+    return {
         name: value
         for names, window in zip(axes, windows, strict=True)
         for name, value in zip(names, window, strict=True)

@@ -1,0 +1,1 @@
+"""What a convolution and its input gradient share."""

@@ -1,0 +1,1 @@
+"""One module or folder for each operator; `ways_in.py` says what it holds."""

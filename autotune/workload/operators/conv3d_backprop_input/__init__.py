@@ -1,0 +1,64 @@
+"""The ways in of a convolution's input gradient, which also runs transposed convolutions."""
+
+from autotune.workload.convolutions import launches
+from autotune.workload.convolutions.nodes import transposed_windows
+from autotune.workload.convolutions.timing import framework_fields
+from autotune.workload.convolutions.windows import window_fields
+from autotune.workload.launch import Launch, Tensor
+from autotune.workload.node import Node
+from autotune.workload.ways_in import UntunableError, WayIn
+from search_spaces.fields import Record
+
+_AXES = 3
+_WITH_DEPTH = {"NCHW": "NCDHW", "NHWC": "NDHWC", "HWCN": "DHWCN"}
+
+
+def _from_node(node: Node) -> Record:
+    """The input gradient of the convolution that leads from this node's output to its input."""
+    source = node.input(0)
+    batch, channels, *sizes = source.shape
+    filters, group_channels, *kernel = node.input(1).shape
+    if channels != filters:
+        raise UntunableError("the filter's channels contradict the input's")
+    groups = int(node.attributes.get("group", 1))
+    windows = transposed_windows(node.attributes, sizes, kernel)
+    if [each.outputs for each in windows] != sizes:
+        raise UntunableError("the output is padded by a whole stride or more")
+    fields = window_fields(windows, _AXES)
+    fields |= {"batch": batch, "cin": groups * group_channels, "cout": channels, "groups": groups}
+    return fields | {"bias": node.optional_input(2) is not None, "dtype": source.dtype}
+
+
+def _gradient(launch: Launch) -> Record:
+    weights, result_gradient, bias = launch.operands()
+    return _from_launch(launch, weights, result_gradient, bias)
+
+
+def _transposed(launch: Launch) -> Record:
+    source, weights, bias = launch.operands()
+    return _from_launch(launch, weights, source, bias)
+
+
+def _from_launch(launch: Launch, weights: Tensor, source: Tensor, bias: Tensor | None) -> Record:
+    image = launch.output
+    fields = launches.convolution(launch, image, weights, source, _AXES)
+    fields |= {"dtype": source.dtype, "weight_dtype": weights.dtype, "out_dtype": image.dtype}
+    fields["layout"] = _WITH_DEPTH.get(fields["layout"], fields["layout"])
+    if weights.format not in launches.FRACTAL_FILTERS:
+        layout = launches.volume(weights).layout
+        fields["filter_layout"] = _WITH_DEPTH.get(layout, layout)
+    elif not launches.volume(image).is_padded:
+        fields["filter_layout"] = "FRACTAL_Z"
+    return launches.with_bias(fields, bias, "cin")
+
+
+WAY_IN = WayIn(
+    # Transposed convolutions are absent on purpose: their input channels are our cout.
+    aliases=("Conv3DBackpropInputV2", "Conv2DBackpropInput"),
+    nodes={"ConvTranspose": _from_node},
+    launches={
+        r"conv[23]dbackpropinput(v2|d)?": _gradient,
+        r"conv[23]dtranspose(v2|d)?|extendconvtranspose": _transposed,
+    },
+    timing_fields=lambda row, platform: framework_fields(row),
+)

@@ -1,0 +1,1 @@
+"""What the operators that multiply matrices share."""

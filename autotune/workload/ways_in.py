@@ -1,0 +1,86 @@
+"""What each input format says of an operator, found through the registry.
+
+`operators/<op>` is a module or a folder whose `WAY_IN` is a `WayIn`. In a folder, two larger parts
+have modules of their own, which are imported only when needed: `log.py` holds a `FORMAT` for
+CANN's logs, and `timing.py` a `timed_work` for rows of measured time. Every part is optional.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from autotune.workload.launch import Launch
+from autotune.workload.node import Node
+from autotune.workload.options import ReadOptions
+from search_spaces.errors import ProblemError
+from search_spaces.fields import Record
+from search_spaces.platforms import Platform
+from search_spaces.registry import OPERATORS
+
+NO_TUNER = "no tuner here"
+
+
+class UntunableError(ProblemError):
+    """Nothing is wrong with the input; it is not ours to tune."""
+
+
+class UnknownValueError(UntunableError):
+    """A shape or a constant is missing. Binding a symbolic size may yet give it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WayIn:
+    """Readers return the fields of a workload line, less its `op`."""
+
+    aliases: tuple[str, ...] = ()  # Other names that a line's `op` may have.
+    nodes: Mapping[str, Callable[[Node], Record]] = field(default_factory=dict)  # By ONNX's name.
+    # By a pattern for CANN's name, in lower case and without underscores.
+    launches: Mapping[str, Callable[[Launch], Record]] = field(default_factory=dict)
+    # The user writes this kernel, so it takes nodes and launches only with `--matmul-api`.
+    hand_written: bool = False
+    # The fields that a row of measured time spells in its own way, or leaves to the framework.
+    timing_fields: Callable[[Record, Platform], Record] = lambda row, platform: {}
+
+
+def operator_part(op: str, module: str, name: str) -> Any:
+    """`name` from the operator's own module, or from `module` in its folder. None if absent."""
+    path = f"autotune.workload.operators.{op}.{module}".rstrip(".")
+    try:
+        return getattr(import_module(path), name, None)
+    except ModuleNotFoundError as error:
+        if not f"{path}.".startswith(f"{error.name}."):
+            raise
+        return None
+
+
+def way_in(op: str) -> WayIn:
+    return operator_part(op, "", "WAY_IN") or WayIn()
+
+
+class Readers:
+    """Which operator reads a node or a launch, under the user's options."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        ways = [(op, way_in(op)) for op in OPERATORS]
+        own_kernels = [(op, way) for op, way in ways if way.hand_written and options.matmul_api]
+        self._ways = own_kernels + [(op, way) for op, way in ways if not way.hand_written]
+
+    def of_node(self, kind: str) -> Callable[[Node], Record]:
+        for op, way in self._ways:
+            if kind in way.nodes:
+                return _naming(op, way.nodes[kind])
+        raise UntunableError(NO_TUNER)
+
+    def of_launch(self, kind: str) -> Callable[[Launch], Record]:
+        plain_kind = re.sub(r"[\W_]", "", kind).lower()
+        for op, way in self._ways:
+            for pattern, reader in way.launches.items():
+                if re.fullmatch(pattern, plain_kind):
+                    return _naming(op, reader)
+        raise UntunableError(NO_TUNER)
+
+
+def _naming(op: str, reader: Callable[[Any], Record]) -> Callable[[Any], Record]:
+    return lambda described: {"op": op} | reader(described)
