@@ -6,10 +6,20 @@ from typing import Any, NamedTuple
 from autotune.workload.launch import Tensor
 
 
+class Quantisation(NamedTuple):
+    """What becomes of the integer sums of a quantised node."""
+
+    out_dtype: str  # int32 if they are not scaled at all.
+    per_channel: bool = False  # The weights have a scale for each output channel.
+    per_token: bool = False  # The activations' scale is worked out while the model runs.
+
+
 class Node(NamedTuple):
     kind: str  # ONNX's name for the operator.
     inputs: Sequence[Tensor | None]  # None for an optional input that is not given.
     attributes: Mapping[str, Any]
+    # However the model spells a quantised node, it comes as a plain one with int8 inputs, and this.
+    quantisation: Quantisation | None = None
 
     def input(self, position: int) -> Tensor:
         if (tensor := self.optional_input(position)) is None:

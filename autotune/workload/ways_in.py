@@ -36,6 +36,7 @@ class WayIn:
 
     aliases: tuple[str, ...] = ()  # Other names that a line's `op` may have.
     nodes: Mapping[str, Callable[[Node], Record]] = field(default_factory=dict)  # By ONNX's name.
+    quantised_nodes: Mapping[str, Callable[[Node], Record]] = field(default_factory=dict)
     # By a pattern for CANN's name, in lower case and without underscores.
     launches: Mapping[str, Callable[[Launch], Record]] = field(default_factory=dict)
     # The user writes this kernel, so it takes nodes and launches only with `--matmul-api`.
@@ -67,10 +68,10 @@ class Readers:
         own_kernels = [(op, way) for op, way in ways if way.hand_written and options.matmul_api]
         self._ways = own_kernels + [(op, way) for op, way in ways if not way.hand_written]
 
-    def of_node(self, kind: str) -> Callable[[Node], Record]:
+    def of_node(self, kind: str, *, quantised: bool = False) -> Callable[[Node], Record]:
         for op, way in self._ways:
-            if kind in way.nodes:
-                return _naming(op, way.nodes[kind])
+            if reader := (way.quantised_nodes if quantised else way.nodes).get(kind):
+                return _naming(op, reader)
         raise UntunableError(NO_TUNER)
 
     def of_launch(self, kind: str) -> Callable[[Launch], Record]:
