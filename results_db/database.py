@@ -8,11 +8,12 @@ from msgspec import json
 from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from results_db.schema import REVISION, VERSION_TABLE, metadata, versions
+from results_db.schema import REVISION, REVISIONS, VERSION_TABLE, metadata, versions
 from search_spaces.errors import AutotuneError
 
 _LOCK_WAIT_SECONDS = 30
 _SCHEMA_LOCK = 0x6175746F  # Any number that all of our processes agree on.
+_READ_REVISION = versions.select()
 _SQLITE_CAUSES = {
     "SQLITE_FULL": "the disk is full",
     "SQLITE_READONLY": "the file or its folder is read-only",
@@ -28,16 +29,29 @@ class RepositoryError(AutotuneError):
 
 
 class Database:
-    """Opened without `create`, it makes no file and no table, and a missing one reads as empty."""
+    """Opened without `create`, it makes no file and no table, and a missing one reads as empty.
+
+    An older schema is read as it is. The first write migrates it, in that write's transaction.
+    """
 
     def __init__(self, location: str | Path, *, create: bool) -> None:
         url = _parse(str(location))
         is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database) if is_sqlite else url.render_as_string()
-        self.engine = _sqlite_engine(Path(self.name), create) if is_sqlite else _server_engine(url)
-        self.exists = False
-        if create or not is_sqlite or Path(self.name).exists():
-            self._check_schema(create)
+        self._file = Path(self.name).absolute() if is_sqlite else None
+        self.engine = _sqlite_engine(self._file, create) if self._file else _server_engine(url)
+        self._last_seen: str | None = None
+        if self.revision() is None and create:
+            with self.writing():
+                pass
+
+    def revision(self) -> str | None:
+        """The schema to read by; None if there is no repository yet."""
+        # Until it is today's, another process may create or migrate it at any moment.
+        if self._last_seen != REVISION and (self._file is None or self._file.exists()):
+            with self.reading() as connection:
+                self._last_seen = self._stored_revision(connection)
+        return self._last_seen
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -47,10 +61,13 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self._plain_errors(), self.engine.begin() as connection:
-            if connection.dialect.name == "sqlite":
+            if self._file:
                 # A writer that took its lock only on the first write could fail without waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if self._stored_revision(connection) != REVISION:
+                self._bring_up_to_date(connection)
             yield connection
+        self._last_seen = REVISION
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -61,29 +78,34 @@ class Database:
             cause = _SQLITE_CAUSES.get(code) or str(error.orig).strip().splitlines()[0]
             raise RepositoryError(f"cannot use the database {self.name}: {cause}") from None
 
-    def _check_schema(self, create: bool) -> None:
-        with self.reading() as connection:
-            revision = self._revision(connection)
-        if revision != REVISION and create:
-            with self.writing() as connection:
-                _bring_up_to_date(connection)
-        self.exists = create or revision == REVISION
-
-    def _revision(self, connection: Connection) -> str | None:
-        tables = inspect(connection).get_table_names()
-        if VERSION_TABLE not in tables:
-            if tables and connection.dialect.name == "sqlite":
-                raise RepositoryError(
-                    f"{self.name} is another program's database; choose a new --db"
-                )
-            return None
-        revision: str | None = connection.scalar(versions.select())
-        if revision is not None and revision != REVISION:
+    def _stored_revision(self, connection: Connection) -> str | None:
+        if self._last_seen is None:
+            tables = inspect(connection).get_table_names()
+            if VERSION_TABLE not in tables:
+                if tables and self._file:
+                    raise RepositoryError(
+                        f"{self.name} is another program's database; choose a new --db"
+                    )
+                return None
+        revision: str | None = connection.scalar(_READ_REVISION)
+        if revision is None or revision in REVISIONS:
+            return revision
+        if revision.isdecimal() and int(revision) > int(REVISION):
             raise RepositoryError(
                 f"the database {self.name} has schema {revision}, newer than this program's "
                 f"{REVISION}; upgrade ascend-autotune"
             )
-        return revision
+        raise RepositoryError(f"the database {self.name} has an unknown schema, {revision!r}")
+
+    def _bring_up_to_date(self, connection: Connection) -> None:
+        if not self._file:
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
+        revision = self._stored_revision(connection)  # Another writer may have come first.
+        if revision is None:  # The same tables as the migrations give, without a slow import.
+            metadata.create_all(connection)
+            connection.execute(versions.insert().values(version_num=REVISION))
+        elif revision != REVISION:
+            migrate(connection)
 
 
 def _parse(location: str) -> URL:
@@ -101,7 +123,7 @@ def _parse(location: str) -> URL:
 def _sqlite_engine(path: Path, create: bool) -> Engine:
     # `rw` never creates a file, still reads an unwritable one, and recovers after a killed writer.
     options = {"mode": "rwc" if create else "rw", "uri": "true"}
-    url = URL.create("sqlite", database=path.absolute().as_uri(), query=options)
+    url = URL.create("sqlite", database=path.as_uri(), query=options)
     return create_engine(
         url,
         connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
@@ -116,20 +138,10 @@ def _server_engine(url: URL) -> Engine:
         raise RepositoryError("PostgreSQL needs the extra: ascend-autotune[postgres]") from None
 
 
-def _bring_up_to_date(connection: Connection) -> None:
-    if connection.dialect.name == "postgresql":
-        connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
-    if VERSION_TABLE in inspect(connection).get_table_names():
-        migrate(connection)
-    else:  # The same tables as the migrations give, without alembic's slow import.
-        metadata.create_all(connection, checkfirst=False)
-        connection.execute(versions.insert().values(version_num=REVISION))
-
-
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, revision: str = REVISION) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "results_db:migrations")
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias, get_args
 
 from search_spaces.fields import Record, problem_fields
 from search_spaces.platforms import Platform
 
 BaselineSource = Literal["given", "imported", "heuristic"]
-RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread"]
+RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread", "missed"]
 RUN_STATUSES = get_args(RunStatus)
 _canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -18,14 +19,28 @@ def digest(value: object) -> str:
     return hashlib.blake2b(_canonical_json(value).encode(), digest_size=16).hexdigest()
 
 
-def problem_key(op: str, platform: Platform, normalised_problem: Any) -> str:
-    """Stored keys must stay valid, so a field at its default is left out: new ones can be added."""
-    chip = (
+def now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+def _chip(platform: Platform) -> tuple[str | int, ...]:
+    return (
         *(platform.name, platform.cube_cores, platform.l1_bytes),
         *(platform.l0a_bytes, platform.l0b_bytes, platform.l0c_bytes),
         *(platform.ub_bytes, platform.bias_table_bytes),
     )
-    return digest([op, chip, problem_fields(normalised_problem, defaults=False)])
+
+
+def problem_key(op: str, platform: Platform, normalised_problem: Any) -> str:
+    """Stored keys must stay valid, so a field at its default is left out: new ones can be added."""
+    return digest([op, _chip(platform), problem_fields(normalised_problem, defaults=False)])
+
+
+def range_key(op: str, platform: Platform, normalised_problem: Any, axis: str) -> str:
+    """The same for problems that differ only in their size along `axis`."""
+    others = problem_fields(normalised_problem, defaults=False)
+    others.pop(axis, None)
+    return digest([op, _chip(platform), axis, others])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,6 +115,71 @@ class Measurement:
     method: str  # Times compare only within one.
     taken_at: str
     detail: str = ""
+    # None in each of these means that it was not recorded.
+    cann: str | None = None
+    cache: Literal["warm", "cold"] | None = None
+    kernel: str | None = None
+    proved_read: bool | None = None  # False: CANN's log showed neither a hit nor a miss.
 
 
-Fact: TypeAlias = StoredProblem | SearchResult | BankEntry | Measurement
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """The kernel that ran a problem. The latest stands for each CANN version."""
+
+    key: str
+    kernel: str
+    source: str  # What showed it: a profile, a log or a device kit.
+    cann: str | None = None
+    seen_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredWorkload:
+    """What a campaign tuned. The latest stands for each name and chip."""
+
+    name: str
+    soc: str
+    cores: int
+    tuned_at: str = field(default_factory=now)
+    lines: list[Record]  # Each has at least its problem's `key`, a `name` and a `count`.
+    coverage: Any = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredPiece:
+    """Consecutive sizes of a range that share one plan."""
+
+    first: int
+    last: int
+    plan: Record | None  # None where the piece is left to the heuristic.
+    weakest_size: int  # Where `baseline` and `winner` are compared.
+    baseline: Baseline
+    winner: Comparison | None
+    share: float  # Of the range's calls.
+    baseline_us: float | None  # Both times are weighted means over the piece.
+    time_us: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredRange:
+    """The answer for a problem whose size along one axis changes at run time."""
+
+    key: str  # From `range_key`.
+    op: str
+    platform: Platform
+    fields: Record  # Normalised, at the first size.
+    name: str
+    guessed: tuple[str, ...] = ()
+    axis: str
+    first: int
+    last: int
+    fingerprint: str  # Of the model, the options, the sizes and their counts.
+    model: str
+    options: Record
+    trials: int
+    pieces: list[StoredPiece]
+
+
+Fact: TypeAlias = (
+    StoredProblem | SearchResult | BankEntry | Measurement | Sighting | StoredWorkload | StoredRange
+)

@@ -2,32 +2,56 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from results_db import rows
-from results_db.banks import Bank
+import msgspec
+
+from results_db import rows, schema
+from results_db.banks import Bank, UnsupportedEntryError
 from results_db.banks.checking import Finding, check_entry
 from results_db.facts import (
     RUN_STATUSES,
+    BankEntry,
     Fact,
     Measurement,
     SearchResult,
+    Sighting,
     StoredProblem,
+    StoredRange,
+    StoredWorkload,
     problem_key,
+    range_key,
 )
 from results_db.repository import Repository
 from results_db.text_files import write_atomically
 from search_spaces.errors import ProblemError
-from search_spaces.fields import Record, read_choice, read_field, read_number, read_problem
-from search_spaces.platforms import known_platforms
+from search_spaces.fields import (
+    Record,
+    problem_fields,
+    read_choice,
+    read_field,
+    read_number,
+    read_problem,
+    require_within,
+)
+from search_spaces.platforms import MAX_CORES, known_platforms
 from search_spaces.registry import OPERATORS, load_operator
 
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EXPORT_FILE = "autotune.jsonl"
+_ABSENT_FROM_FORMAT_1 = dict.fromkeys(schema.MEASUREMENT_COLUMNS_SINCE_0002)
+
+
+class _WorkloadLine(TypedDict):
+    key: str
+    name: str
+    count: float
 
 
 def fact_line(kind: str, problem: StoredProblem | None, body: Record) -> str:
@@ -46,24 +70,41 @@ def _export_lines(repository: Repository) -> Iterator[str]:
             yield fact_line("result", problem, rows.to_row(result))
         for measurement in known.measurements:
             yield fact_line("measurement", problem, rows.to_row(measurement))
+        for sighting in known.sightings:
+            yield fact_line("sighting", problem, rows.to_row(sighting))
     for entry in repository.all_imported():
         yield fact_line("bank_entry", None, rows.to_row(entry))
+    for stored in repository.all_ranges():
+        yield fact_line("range", None, rows.to_row(stored))
+    for workload in repository.workloads():
+        yield fact_line("workload", None, rows.to_row(workload))
 
 
 def read_facts(line: str) -> tuple[Finding, list[Fact]]:
-    """What a line holds, checked under today's rules. A refused line yields no facts."""
+    """What a line holds, checked under today's rules. A refused line yields no facts.
+
+    A tiling that breaks a rule is no cause to refuse: rules change, and apply when it is served.
+    """
     try:
         row = json.loads(line, parse_constant=_refuse_constant)
         if row[FORMAT_MARK] > FORMAT_VERSION:
             return Finding("unsupported", "written by a newer release; upgrade to read it"), []
-        if row["kind"] == "bank_entry":
-            return _bank_entry(row)
-        return _about_problem(row)
+        if (read := _READERS.get(row["kind"])) is None:
+            raise ValueError(f"its kind is {row['kind']!r}")
+        return read(row)
+    except UnsupportedEntryError as error:
+        return Finding("unsupported", str(error)), []
     except KeyError as error:
         return Finding("incomplete", f"the line lacks {error}"), []
     except ProblemError as error:
         return Finding("illegal", str(error)), []
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        msgspec.ValidationError,
+    ) as error:
         return Finding("incomplete", f"not a line of an export: {error}"), []
 
 
@@ -72,7 +113,7 @@ def _refuse_constant(name: str) -> None:
 
 
 def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
-    entry = rows.bank_entry_from(row)
+    entry = msgspec.convert(row, BankEntry)
     if (platform := known_platforms().get(entry.soc)) is None:
         return Finding("ok"), [entry]  # It was checked against its platform file when imported.
     bank = Bank(entry.soc, entry.cores, entry.bank_op)
@@ -80,27 +121,50 @@ def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
     return finding, [replace(entry, bank_key=finding.bank_key)] if finding.bank_key else []
 
 
-def _about_problem(row: Record) -> tuple[Finding, list[Fact]]:
-    stored = rows.problem_from(row["problem"])
+def _workload(row: Record) -> tuple[Finding, list[Fact]]:
+    msgspec.convert(row, StoredWorkload)
+    msgspec.convert(row["lines"], list[_WorkloadLine])
+    datetime.fromisoformat(row["tuned_at"])
+    require_within("cores", row["cores"], 1, MAX_CORES)
+    return Finding("ok"), [rows.workload_from(row)]
+
+
+def _range(row: Record) -> tuple[Finding, list[Fact]]:
+    """Its tilings are not judged here: each size is checked against the rules when it is served."""
+    msgspec.convert(row, StoredRange)
+    stored = rows.range_from(row)
+    problem = _problem_of(stored)
+    if stored.axis not in problem_fields(problem):
+        raise ValueError(f"{stored.op} has no size {stored.axis!r}")
+    starts = [piece.first for piece in stored.pieces] + [stored.last + 1]
+    ends = [stored.first - 1] + [piece.last for piece in stored.pieces]
+    if starts != [end + 1 for end in ends] or not all(a < b for a, b in pairwise(starts)):
+        raise ValueError(f"the pieces do not cover {stored.first}..{stored.last} in order")
+    key = range_key(stored.op, stored.platform, problem, stored.axis)
+    return Finding("ok", None, problem), [replace(stored, key=key)]
+
+
+def _problem_of(stored: StoredProblem | StoredRange) -> Any:
     if stored.op not in OPERATORS:
-        return Finding("unsupported", f"{stored.op} is not an operator that is tuned"), []
-    operator, platform = load_operator(stored.op), stored.platform
-    problem = operator.normalise(read_problem(operator.problem_type, stored.fields), platform)
+        raise UnsupportedEntryError(f"{stored.op} is not an operator that is tuned")
+    operator = load_operator(stored.op)
+    return operator.normalise(read_problem(operator.problem_type, stored.fields), stored.platform)
+
+
+def _about_problem(row: Record) -> tuple[Finding, list[Fact]]:
+    msgspec.convert(row["problem"], StoredProblem)
+    stored = rows.problem_from(row["problem"])
+    problem, platform = _problem_of(stored), stored.platform
     stored = replace(stored, key=problem_key(stored.op, platform, problem))
-    fact: SearchResult | Measurement
-    if row["kind"] == "result":
-        fact = _result(row | {"key": stored.key})
-        tiling = fact.winner.tiling if fact.winner else None
-    else:
-        fact = _measurement(row | {"key": stored.key})
-        # A measurement is never dropped; the rules are applied again before it is served.
+    fact = _ABOUT_A_PROBLEM[row["kind"]](row | {"key": stored.key})
+    operator, finding = load_operator(stored.op), Finding("ok", None, problem)
+    if isinstance(fact, Measurement):
         operator.from_record(problem, platform, fact.tiling)
-        tiling = None
-    if tiling is not None:
-        winner = operator.from_record(problem, platform, tiling)
+    elif isinstance(fact, SearchResult) and fact.winner:
+        winner = operator.from_record(problem, platform, fact.winner.tiling)
         if not (judgement := operator.judge(problem, platform, winner)).may_win:
-            return Finding("illegal", judgement.summary, problem), []
-    return Finding("ok", None, problem), [stored, fact]
+            finding = Finding("illegal", judgement.summary, problem)
+    return finding, [stored, fact]
 
 
 def _time_us(value: Any) -> float:
@@ -111,6 +175,7 @@ def _time_us(value: Any) -> float:
 
 def _result(row: Record) -> SearchResult:
     result = rows.result_from(row)
+    msgspec.convert(row, SearchResult)
     _time_us(result.best_us)
     return result
 
@@ -123,4 +188,23 @@ def _measurement(row: Record) -> Measurement:
     if status == "ok" and not samples:
         raise KeyError("samples_us")
     samples_us = [read_field("samples_us", sample, _time_us) for sample in samples]
-    return rows.measurement_from(row | {"status": status, "samples_us": samples_us})
+    row = _ABSENT_FROM_FORMAT_1 | row | {"status": status, "samples_us": samples_us}
+    return msgspec.convert(row, Measurement, strict=False)
+
+
+def _sighting(row: Record) -> Sighting:
+    datetime.fromisoformat(row["seen_at"])
+    return msgspec.convert(row, Sighting)
+
+
+_ABOUT_A_PROBLEM: dict[str, Callable[[Record], Fact]] = {
+    "result": _result,
+    "measurement": _measurement,
+    "sighting": _sighting,
+}
+_READERS = {
+    **dict.fromkeys(_ABOUT_A_PROBLEM, _about_problem),
+    "bank_entry": _bank_entry,
+    "range": _range,
+    "workload": _workload,
+}

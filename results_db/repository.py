@@ -5,27 +5,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, RowMapping, bindparam, select
+from sqlalchemy import RowMapping, Table
 
-from results_db import rows, schema
+from results_db import queries, rows, schema
 from results_db.banks import Bank
 from results_db.database import Database, RepositoryError
-from results_db.facts import BankEntry, Fact, Measurement, SearchResult, StoredProblem
-from results_db.upserts import store_facts
-
-_KEYS_PER_QUERY = 500
-_KNOWLEDGE = [
-    select(table).order_by(*table.primary_key) for table in (schema.results, schema.measurements)
-]
-# A list of keys makes SQLAlchemy rewrite the statement each time, which a look-up would feel.
-_KNOWLEDGE_OF_KEY = [query.filter_by(key=bindparam("key")) for query in _KNOWLEDGE]
-_KNOWLEDGE_OF_KEYS = [
-    query.where(query.selected_columns["key"].in_(bindparam("keys", expanding=True)))
-    for query in _KNOWLEDGE
-]
-_BANK_ENTRIES_OF_KEY = select(schema.bank_entries).filter_by(
-    **{name: bindparam(name) for name in ("soc", "cores", "bank_op", "bank_key")}
+from results_db.facts import (
+    BankEntry,
+    Fact,
+    Measurement,
+    SearchResult,
+    Sighting,
+    StoredProblem,
+    StoredRange,
+    StoredWorkload,
 )
+from results_db.upserts import store_facts
+from search_spaces.fields import Record
 
 
 @dataclass(slots=True)
@@ -34,6 +30,7 @@ class Knowledge:
 
     results: list[SearchResult] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
 
 
 class Repository:
@@ -53,34 +50,27 @@ class Repository:
         self._database.engine.dispose()
 
     def require_existing(self) -> None:
-        if not self._database.exists:
+        if self._database.revision() is None:
             raise RepositoryError(
                 f"there is no repository at {self.name}; run `autotune tune` first"
             )
 
     def knowledge(self, key: str) -> Knowledge:
-        results, measurements = self._rows(*_KNOWLEDGE_OF_KEY, key=key)
-        return Knowledge(
-            list(map(rows.result_from, results)), list(map(rows.measurement_from, measurements))
-        )
+        known = Knowledge()
+        self._fill({key: known}, key=key)
+        return known
 
     def knowledge_of(self, keys: Sequence[str]) -> dict[str, Knowledge]:
         known = {key: Knowledge() for key in keys}
         distinct = list(known)
-        for start in range(0, len(distinct), _KEYS_PER_QUERY):
-            batch = distinct[start : start + _KEYS_PER_QUERY]
-            results, measurements = self._rows(*_KNOWLEDGE_OF_KEYS, keys=batch)
-            for row in results:
-                known[row["key"]].results.append(rows.result_from(row))
-            for row in measurements:
-                known[row["key"]].measurements.append(rows.measurement_from(row))
+        for start in range(0, len(distinct), queries.PAGE_SIZE):
+            self._fill(known, keys=distinct[start : start + queries.PAGE_SIZE])
         return known
 
     def contents(self) -> Iterator[tuple[StoredProblem, Knowledge]]:
         """Every problem in key order, read a page at a time."""
-        table, last = schema.problems, ""
-        page = select(table).where(table.c.key > bindparam("last")).order_by(table.c.key)
-        while found := self._rows(page.limit(_KEYS_PER_QUERY), last=last)[0]:
+        last = ""
+        while found := self._rows(queries.PROBLEMS_AFTER, last=last):
             problems = [_problem(row) for row in found]
             known = self.knowledge_of([problem.key for problem in problems])
             yield from ((problem, known[problem.key]) for problem in problems)
@@ -88,10 +78,22 @@ class Repository:
 
     def imported(self, bank: Bank, bank_key: str) -> list[BankEntry]:
         address = {"soc": bank.soc, "cores": bank.cores, "bank_op": bank.op, "bank_key": bank_key}
-        return _sorted_entries(self._rows(_BANK_ENTRIES_OF_KEY, **address)[0])
+        return _sorted_entries(self._rows(queries.BANK_ENTRIES_OF_KEY, **address))
 
     def all_imported(self) -> list[BankEntry]:
-        return _sorted_entries(self._rows(select(schema.bank_entries))[0])
+        return _sorted_entries(self._rows(queries.BANK_ENTRIES))
+
+    def workloads(self) -> list[StoredWorkload]:
+        found = map(rows.workload_from, self._rows(queries.WORKLOADS, needs=schema.workloads))
+        return sorted(found, key=lambda workload: (workload.name, workload.soc, workload.cores))
+
+    def ranges(self, key: str) -> list[StoredRange]:
+        """`key` comes from `range_key`."""
+        found = self._rows(queries.RANGES_OF_KEY, needs=schema.ranges, key=key)
+        return list(map(rows.range_from, found))
+
+    def all_ranges(self) -> list[StoredRange]:
+        return list(map(rows.range_from, self._rows(queries.RANGES, needs=schema.ranges)))
 
     def store(self, facts: Iterable[Fact]) -> None:
         """One transaction. Nothing better is overwritten, whatever the order of calls."""
@@ -100,18 +102,34 @@ class Repository:
                 store_facts(connection, batch)
 
     def guessed_keys(self) -> set[str]:
-        query = select(schema.problems.c.key).where(schema.problems.c.guessed != "")
-        return {row["key"] for row in self._rows(query)[0]}
+        return {row["key"] for row in self._rows(queries.GUESSED_KEYS)}
 
-    def _rows(self, *queries: Any, **parameters: object) -> list[Sequence[RowMapping]]:
-        def fetch(connection: Connection, query: Any) -> Sequence[RowMapping]:
-            # All rows at once: a half-read cursor would block every writer.
-            return connection.execute(query, parameters).mappings().all()
+    def _fill(self, known: dict[str, Knowledge], **wanted: object) -> None:
+        if (revision := self._database.revision()) is None:
+            return
+        statements = queries.knowledge(revision, several="keys" in wanted)
+        results, observations = self._fetch(statements, wanted)
+        for row in results:
+            known[row["key"]].results.append(rows.result_from(row))
+        for row in sorted(observations, key=lambda row: row["digest"] or row["cann"]):
+            if row["digest"]:
+                known[row["key"]].measurements.append(rows.measurement_from(row))
+            else:
+                known[row["key"]].sightings.append(rows.sighting_from(row))
 
-        if not self._database.exists:
-            return [[] for _ in queries]
+    def _rows(
+        self, query: Any, needs: Table | None = None, **parameters: object
+    ) -> Sequence[RowMapping]:
+        """A table that the database does not have yet reads as empty."""
+        revision = self._database.revision()
+        if revision is None or (needs is not None and not queries.has_table(revision, needs)):
+            return []
+        return self._fetch([query], parameters)[0]
+
+    def _fetch(self, statements: Iterable[Any], parameters: Record) -> list[Sequence[RowMapping]]:
         with self._database.reading() as connection:
-            return [fetch(connection, query) for query in queries]
+            # All rows at once: a half-read cursor would block every writer.
+            return [connection.execute(each, parameters).mappings().all() for each in statements]
 
 
 def _problem(row: RowMapping) -> StoredProblem:

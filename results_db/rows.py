@@ -11,40 +11,52 @@ from results_db.facts import (
     Fact,
     Measurement,
     SearchResult,
+    Sighting,
+    StoredPiece,
     StoredProblem,
+    StoredRange,
+    StoredWorkload,
 )
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
 
 _NESTED = (Platform, Baseline, Comparison)
-_FIELD_NAMES = {kind: [spec.name for spec in fields(kind)] for kind in (*_NESTED, *get_args(Fact))}
+_FIELD_NAMES = {
+    kind: [spec.name for spec in fields(kind)] for kind in (*_NESTED, StoredPiece, *get_args(Fact))
+}
 
 
-def to_row(fact: Fact | Platform | Baseline | Comparison) -> Record:
+def to_row(fact: Fact | StoredPiece | Platform | Baseline | Comparison) -> Record:
     # Not `asdict`: its deep copies take most of the time of a large export.
-    return {
+    row = {
         name: to_row(value) if type(value := getattr(fact, name)) in _NESTED else value
         for name in _FIELD_NAMES[type(fact)]
     }
+    if type(fact) is StoredRange:
+        row["pieces"] = [to_row(piece) for piece in fact.pieces]
+    return row
 
 
-def _own_fields(kind: type[Fact], row: Mapping[Any, Any]) -> Record:
+def _own_fields(kind: type[Fact | StoredPiece], row: Mapping[Any, Any]) -> Record:
     return {name: row[name] for name in _FIELD_NAMES[kind]}
 
 
+def _subject(row: Mapping[Any, Any]) -> Record:
+    return {"platform": Platform(**row["platform"]), "guessed": tuple(row["guessed"])}
+
+
+def _contest(row: Mapping[Any, Any]) -> Record:
+    winner = row["winner"] and Comparison(**row["winner"])
+    return {"baseline": Baseline(**row["baseline"]), "winner": winner}
+
+
 def problem_from(row: Mapping[Any, Any]) -> StoredProblem:
-    values = _own_fields(StoredProblem, row)
-    values.update(platform=Platform(**row["platform"]), guessed=tuple(row["guessed"]))
-    return StoredProblem(**values)
+    return StoredProblem(**_own_fields(StoredProblem, row) | _subject(row))
 
 
 def result_from(row: Mapping[Any, Any]) -> SearchResult:
-    values = _own_fields(SearchResult, row)
-    values.update(
-        baseline=Baseline(**row["baseline"]),
-        winner=row["winner"] and Comparison(**row["winner"]),
-        progress=[(trial, time_us) for trial, time_us in row["progress"]],
-    )
+    values = _own_fields(SearchResult, row) | _contest(row)
+    values["progress"] = [(trial, time_us) for trial, time_us in row["progress"]]
     return SearchResult(**values)
 
 
@@ -54,3 +66,19 @@ def bank_entry_from(row: Mapping[Any, Any]) -> BankEntry:
 
 def measurement_from(row: Mapping[Any, Any]) -> Measurement:
     return Measurement(**_own_fields(Measurement, row))
+
+
+def sighting_from(row: Mapping[Any, Any]) -> Sighting:
+    return Sighting(**_own_fields(Sighting, row) | {"cann": row["cann"] or None})
+
+
+def workload_from(row: Mapping[Any, Any]) -> StoredWorkload:
+    return StoredWorkload(**_own_fields(StoredWorkload, row))
+
+
+def range_from(row: Mapping[Any, Any]) -> StoredRange:
+    values = _own_fields(StoredRange, row) | _subject(row)
+    values["pieces"] = [
+        StoredPiece(**_own_fields(StoredPiece, piece) | _contest(piece)) for piece in row["pieces"]
+    ]
+    return StoredRange(**values)

@@ -1,4 +1,7 @@
-"""Today's tables. Every change needs a migration in migrations/versions."""
+"""Today's tables. Every change needs a migration in migrations/versions.
+
+results_db/queries.py must also go on reading every earlier revision.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -14,7 +17,8 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISIONS = ("0001", "0002")
+REVISION = REVISIONS[-1]
 VERSION_TABLE = "autotune_version"  # Optuna claims alembic's default name.
 
 metadata = MetaData()
@@ -74,4 +78,53 @@ measurements = Table(
     Column("method", Text, nullable=False),
     Column("taken_at", Text, nullable=False),
     Column("detail", Text, nullable=False),
+    Column("cann", Text),
+    Column("cache", Text),
+    Column("kernel", Text),
+    Column("proved_read", Boolean),
+)
+MEASUREMENT_COLUMNS_SINCE_0002 = ("cann", "cache", "kernel", "proved_read")
+
+# In the tables below, of two rows with one primary key, that of the greater `precedence` stands.
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("key", Text, ForeignKey("problems.key"), primary_key=True),
+    Column("cann", Text, primary_key=True),  # Empty if unknown.
+    Column("kernel", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("seen_at", Text, nullable=False),
+    Column("precedence", Text, nullable=False),
+)
+
+workloads = Table(
+    "workloads",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("soc", Text, primary_key=True),
+    Column("cores", Integer, primary_key=True),
+    Column("tuned_at", Text, nullable=False),
+    Column("lines", JSON, nullable=False),
+    Column("coverage", JSON(none_as_null=True)),
+    Column("precedence", Text, nullable=False),
+)
+
+ranges = Table(
+    "ranges",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("op", Text, nullable=False),
+    Column("platform", JSON, nullable=False),
+    Column("fields", JSON, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("guessed", JSON, nullable=False),
+    Column("axis", Text, nullable=False),
+    Column("first", BigInteger, nullable=False),
+    Column("last", BigInteger, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("trials", BigInteger, nullable=False),
+    Column("pieces", JSON, nullable=False),
+    Column("precedence", Text, nullable=False),
 )

@@ -1,15 +1,26 @@
 """Writing facts. Each conflict is settled inside its statement, so racing writers lose nothing."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from importlib import import_module
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, Table, case
+from sqlalchemy import Connection, Table, Text, case, cast, func, tuple_
 
 from results_db import schema
-from results_db.facts import BankEntry, Fact, Measurement, SearchResult, StoredProblem, digest
+from results_db.facts import (
+    BankEntry,
+    Fact,
+    Measurement,
+    SearchResult,
+    Sighting,
+    StoredProblem,
+    StoredRange,
+    StoredWorkload,
+    digest,
+)
 from results_db.rows import to_row
 from search_spaces.fields import Record
 
@@ -18,14 +29,40 @@ def _problem_row(problem: StoredProblem) -> Record:
     return to_row(problem) | {
         "soc": problem.platform.name,
         "cores": problem.platform.cube_cores,
-        "name": problem.name.replace("\0", ""),  # PostgreSQL cannot hold it.
         "guessed": ",".join(problem.guessed),
     }
 
 
 def _measurement_row(measurement: Measurement) -> Record:
     row = to_row(measurement)
-    return row | {"digest": digest(row)}
+    # A later column counts only when it is set, so that older measurements keep their digests.
+    unset = [name for name in schema.MEASUREMENT_COLUMNS_SINCE_0002 if row[name] is None]
+    return row | {"digest": digest({name: row[name] for name in row if name not in unset})}
+
+
+def _with_precedence(row: Record, rank: str) -> Record:
+    """The content breaks a tie, so that the order of arrival never matters."""
+    return row | {"precedence": rank + digest(row)}
+
+
+def _sortable(moment: str) -> str:
+    parsed = datetime.fromisoformat(moment)
+    in_utc = parsed.astimezone(UTC) if parsed.tzinfo else parsed
+    return in_utc.replace(tzinfo=None).isoformat(timespec="microseconds")
+
+
+def _sighting_row(sighting: Sighting) -> Record:
+    row = to_row(sighting) | {"cann": sighting.cann or ""}
+    return _with_precedence(row, _sortable(sighting.seen_at))
+
+
+def _workload_row(workload: StoredWorkload) -> Record:
+    return _with_precedence(to_row(workload), _sortable(workload.tuned_at))
+
+
+def _range_row(stored: StoredRange) -> Record:
+    """A range whose fields were all stated outranks one with a guess."""
+    return _with_precedence(to_row(stored), "0" if stored.guessed else "1")
 
 
 # Problems come first, since the others refer to them.
@@ -34,16 +71,26 @@ _TABLES: list[tuple[type, Table, Callable[[Any], Record]]] = [
     (SearchResult, schema.results, lambda result: to_row(result) | {"best_us": result.best_us}),
     (BankEntry, schema.bank_entries, to_row),
     (Measurement, schema.measurements, _measurement_row),
+    (Sighting, schema.sightings, _sighting_row),
+    (StoredWorkload, schema.workloads, _workload_row),
+    (StoredRange, schema.ranges, _range_row),
 ]
+
+
+def _merit(result: Any) -> Any:
+    """Lower is better: the faster result, then the better proved; the rest only breaks ties."""
+    winner = func.coalesce(cast(result.winner, Text), "")
+    return tuple_(result.best_us, result.gap, result.trials, winner, cast(result.progress, Text))
 
 
 @cache
 def _upsert(dialect: str, table: Table) -> Any:
     insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     new, key = insert.excluded, list(table.primary_key)
-    if table is schema.results:
+    if table is schema.results or "precedence" in table.c:
         replacement = {column.name: column for column in new}
-        better = new.best_us < table.c.best_us
+        is_result = table is schema.results
+        better = _merit(new) < _merit(table.c) if is_result else new.precedence > table.c.precedence
         return insert.on_conflict_do_update(index_elements=key, set_=replacement, where=better)
     # The lesser text wins, whichever came first. No guess at all sorts before any guess.
     least = {
@@ -56,9 +103,14 @@ def _upsert(dialect: str, table: Table) -> Any:
     return insert.on_conflict_do_update(index_elements=key, set_=least)
 
 
+def _storable(row: Record) -> Record:
+    """PostgreSQL's text cannot hold NUL."""
+    return {name: v.replace("\0", "") if type(v) is str else v for name, v in row.items()}
+
+
 def store_facts(connection: Connection, facts: Sequence[Fact]) -> None:
     for kind, table, row_of in _TABLES:
-        if rows := [row_of(fact) for fact in facts if isinstance(fact, kind)]:
+        if rows := [_storable(row_of(fact)) for fact in facts if isinstance(fact, kind)]:
             # In key order, since overlapping batches would otherwise deadlock on PostgreSQL.
             rows.sort(key=itemgetter(*(column.name for column in table.primary_key)))
             connection.execute(_upsert(connection.dialect.name, table), rows)

@@ -4,11 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune.core.case import Case
+from cost.machine import machine_for
 from results_db.banks import Bank
 from results_db.banks.checking import Finding, check_entry
 from results_db.banks.entry import parse_entry
 from results_db.banks.files import BANK_FILE_GLOB, bank_named_by, read_bank
-from results_db.facts import BankEntry, Fact, StoredProblem
+from results_db.facts import (
+    BankEntry,
+    Fact,
+    SearchResult,
+    StoredProblem,
+    StoredRange,
+    StoredWorkload,
+)
 from results_db.interchange import EXPORT_FILE, FORMAT_MARK, read_facts
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, problem_fields
@@ -62,11 +71,23 @@ def _export_line(path: Path, number: int, line: str) -> CheckedLine:
     finding, facts = read_facts(line)
     op = soc = None
     match facts:
-        case [StoredProblem() as problem, *_]:
+        case [StoredProblem() | StoredRange() as problem, *_]:
             op, soc = problem.op, problem.platform.name
+        case [StoredWorkload() as workload]:
+            soc = workload.soc
         case [BankEntry() as entry]:
             op, soc = operator_of_bank(entry.bank_op), entry.soc
-    return CheckedLine(path, number, op, soc, finding, facts)
+    return CheckedLine(path, number, op, soc, finding, [] if _is_damaged(finding, facts) else facts)
+
+
+def _is_damaged(finding: Finding, facts: Sequence[Fact]) -> bool:
+    """An earlier release may have found a winner that is illegal now, but today's cannot have."""
+    match finding.status, facts:
+        case "illegal", [StoredProblem() as stored, SearchResult() as result]:
+            case = Case(stored.op, finding.problem, machine_for(stored.platform))
+            # Rates have no bearing on the rules, so only the code's part of the name is compared.
+            return result.model.partition("-")[2] == case.model_fingerprint.partition("-")[2]
+    return False
 
 
 def _unnamed_bank(path: Path, first_line: str, given: Sequence[Platform]) -> Bank:
