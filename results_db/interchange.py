@@ -45,6 +45,7 @@ from search_spaces.registry import OPERATORS, load_operator
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
 FORMAT_VERSION = 2
 EXPORT_FILE = "autotune.jsonl"
+_MALFORMED = (ValueError, TypeError, AttributeError, RecursionError, msgspec.ValidationError)
 _ABSENT_FROM_FORMAT_1 = dict.fromkeys(schema.MEASUREMENT_COLUMNS_SINCE_0002)
 
 

@@ -1,11 +1,13 @@
 """Small made-up facts, and the writers that race to store them."""
 
 from itertools import count
+from pathlib import Path
 
 from results_db import Repository
 from results_db.facts import Baseline, Comparison, SearchResult, StoredProblem
 from search_spaces.platforms import load_platform
 
+FIRST_RELEASE = Path(__file__).with_name("first_release")
 KEYS = [f"key{number}" for number in range(8)]
 
 

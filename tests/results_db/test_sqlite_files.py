@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from sqlalchemy import event
 import autotune
 from results_db import Repository
 from results_db.database import RepositoryError
-from tests.results_db.samples import problem, result
+from tests.results_db.samples import FIRST_RELEASE, problem, result
 
 FIRST_SCHEMA = Path(__file__).with_name("schema_0001.sql")
 # Root ignores file modes, so the reader becomes nobody once it has imported what it needs.
@@ -20,11 +21,12 @@ import os, sys
 from results_db import Repository
 from tests.results_db.samples import problem
 facts = [problem("new")]
-Repository(sys.argv[1], create=True).store([problem()])
+Repository(sys.argv[1] + ".other", create=True).store([problem()])
+import alembic.command, alembic.config
 os.chmod(sys.argv[1], 0o444), os.chmod(os.path.dirname(sys.argv[1]), 0o555)
 if os.geteuid() == 0:
     os.setuid(65534)
-print(Repository(sys.argv[1]).knowledge("key0").results[0].best_us)
+print(len(list(Repository(sys.argv[1], create=True).contents())))
 Repository(sys.argv[1], create=True).store(facts)
 """
 
@@ -41,15 +43,17 @@ def test_a_database_of_the_first_schema_still_serves(tmp_path):
         assert len(repository.all_imported()) == 1
 
 
-def test_a_read_only_database_serves_look_ups():
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_read_only_database_serves_look_ups(migrated):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "a.db"
+        shutil.copy(FIRST_RELEASE / "repository.db", path)
         with Repository(path, create=True) as repository:
-            repository.store([problem(), result(5.0)])
+            repository.store([problem()] if migrated else [])
         command = [sys.executable, "-c", READ_THEN_WRITE, path]
         run = subprocess.run(command, capture_output=True, text=True, cwd=FIRST_SCHEMA.parents[2])
         path.parent.chmod(0o700)
-    assert run.stdout == "5.0\n"
+    assert run.stdout == f"{7 + migrated}\n"
     assert "the file or its folder is read-only" in run.stderr
 
 

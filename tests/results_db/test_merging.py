@@ -1,0 +1,119 @@
+"""Every kind of fact travels through an export, and merges alike in any order."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from results_db import Repository
+from results_db.facts import Sighting, StoredPiece, StoredRange, StoredWorkload, range_key
+from results_db.interchange import fact_line, read_facts, write_export
+from results_db.rows import to_row
+from tests.results_db.samples import FIRST_RELEASE
+
+OLD = [read_facts(line) for line in (FIRST_RELEASE / "autotune.jsonl").read_text().splitlines()]
+PROBLEM, MEASUREMENT = next(facts for _, facts in OLD if hasattr(facts[-1], "samples_us"))
+FOUND, (MATMUL, RESULT) = next(each for each in OLD if getattr(each[1][0], "op", 0) == "matmul")
+# By their text alone, these two would sort the other way round.
+EARLIER, LATER = "2026-03-01T10:00:00+08:00", "2026-03-01T03:00:00Z"
+
+SIGHTING = Sighting(key=PROBLEM.key, kernel="MatMulV3", source="log", cann="8.5", seen_at=LATER)
+WORKLOAD = StoredWorkload(
+    name="模型",
+    soc="Ascend910B2",
+    cores=24,
+    tuned_at=LATER,
+    lines=[{"key": PROBLEM.key, "name": "linear", "count": 28, "weight_sets": 4}],
+    coverage={"share": 0.9},
+)
+PIECE = StoredPiece(
+    first=64,
+    last=99,
+    plan={"base_m": 64},
+    weakest_size=64,
+    baseline=RESULT.baseline,
+    winner=RESULT.winner,
+    share=0.5,
+    baseline_us=2.0,
+    time_us=1.0,
+)
+RANGE = StoredRange(
+    key=range_key("matmul", MATMUL.platform, FOUND.problem, "m"),
+    op="matmul",
+    platform=MATMUL.platform,
+    fields=MATMUL.fields,
+    name="decode",
+    axis="m",
+    first=64,
+    last=128,
+    fingerprint="today",
+    model="model",
+    options={},
+    trials=9,
+    pieces=[PIECE, replace(PIECE, first=100, last=128, plan=None, winner=None)],
+)
+MISS = replace(MEASUREMENT, status="missed", cann="8.5", cache="cold", proved_read=False)
+UNVERSIONED = replace(SIGHTING, cann=None, seen_at=EARLIER)
+STANDING = [PROBLEM, MATMUL, RESULT, MEASUREMENT, MISS, SIGHTING, UNVERSIONED, WORKLOAD, RANGE]
+OUTRANKED = [
+    PROBLEM,
+    MATMUL,
+    replace(RESULT, gap=0.5),
+    replace(SIGHTING, kernel="MatMulV2", seen_at=EARLIER),
+    replace(WORKLOAD, lines=[], tuned_at=EARLIER),
+    replace(RANGE, guessed=("dtype",)),
+]
+
+
+@pytest.mark.parametrize("batches", [(STANDING, OUTRANKED), (OUTRANKED, STANDING, STANDING)])
+def test_the_same_facts_stand_in_any_order_and_travel_whole(location, tmp_path, batches):
+    with Repository(location, create=True) as repository:
+        for batch in batches:
+            repository.store(batch)
+        known = repository.knowledge(PROBLEM.key)
+        assert known.sightings == [UNVERSIONED, SIGHTING]
+        assert sorted(known.measurements, key=lambda each: each.status) == [MISS, MEASUREMENT]
+        assert repository.knowledge(MATMUL.key).results == [RESULT]
+        assert (repository.workloads(), repository.ranges(RANGE.key)) == ([WORKLOAD], [RANGE])
+        assert repository.ranges("another") == []
+        export = write_export(repository, tmp_path / "first")[0].read_text()
+    with Repository(tmp_path / "copy.db", create=True) as copy:
+        copy.store(fact for line in export.splitlines() for fact in read_facts(line)[1])
+        assert write_export(copy, tmp_path / "second")[0].read_text() == export
+
+
+def test_a_tie_is_settled_by_content_not_by_order(tmp_path):
+    rivals = [SIGHTING, replace(SIGHTING, kernel="Mul")]
+    kept = []
+    for name, order in (("a.db", rivals), ("b.db", rivals[::-1])):
+        with Repository(tmp_path / name, create=True) as repository:
+            repository.store([PROBLEM, *order])
+            kept.append(repository.knowledge(PROBLEM.key).sightings)
+    assert kept[0] == kept[1]
+
+
+def test_every_size_of_a_range_has_its_key():
+    def key(**sizes):
+        return range_key("matmul", MATMUL.platform, replace(FOUND.problem, **sizes), "m")
+
+    assert key(m=7) == RANGE.key != key(n=7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fact", "change", "cause"),
+    [
+        ("sighting", SIGHTING, {"seen_at": "yesterday"}, "yesterday"),
+        ("sighting", SIGHTING, {"kernel": None}, "kernel"),
+        ("measurement", MISS, {"cache": "tepid"}, "cache"),
+        ("workload", WORKLOAD, {"lines": [{"key": "k", "name": "n"}]}, "count"),
+        ("range", RANGE, {"last": 129}, "do not cover 64..129"),
+        ("range", RANGE, {"axis": "q"}, "no size 'q'"),
+        ("range", RANGE, {"pieces": 3}, "pieces"),
+        ("opinion", SIGHTING, {}, "its kind is 'opinion'"),
+    ],
+)
+def test_a_malformed_line_is_refused_with_its_cause(kind, fact, change, cause):
+    row = json.loads(fact_line(kind, PROBLEM, to_row(fact))) | change
+    finding, facts = read_facts(json.dumps(row))
+    assert (finding.status, facts) == ("incomplete", [])
+    assert cause in finding.reason
