@@ -10,7 +10,7 @@ from search_spaces.fields import Record, problem_fields
 from search_spaces.platforms import Platform
 
 BaselineSource = Literal["given", "imported", "heuristic"]
-RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread", "missed"]
+RunStatus = Literal["ok", "timeout", "crash", "wrong", "unread", "miss"]
 RUN_STATUSES = get_args(RunStatus)
 _canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -119,7 +119,7 @@ class Measurement:
     cann: str | None = None
     cache: Literal["warm", "cold"] | None = None
     kernel: str | None = None
-    proved_read: bool | None = None  # False: CANN's log showed neither a hit nor a miss.
+    proof: Literal["hit", "miss", "unproven"] | None = None  # Whether CANN read the bank entry.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -77,7 +77,12 @@ class Repository:
             last = problems[-1].key
 
     def imported(self, bank: Bank, bank_key: str) -> list[BankEntry]:
-        address = {"soc": bank.soc, "cores": bank.cores, "bank_op": bank.op, "bank_key": bank_key}
+        address: Record = {
+            "soc": bank.soc,
+            "cores": bank.cores,
+            "bank_op": bank.op,
+            "bank_key": bank_key,
+        }
         return _sorted_entries(self._rows(queries.BANK_ENTRIES_OF_KEY, **address))
 
     def all_imported(self) -> list[BankEntry]:

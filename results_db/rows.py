@@ -69,7 +69,7 @@ def measurement_from(row: Mapping[Any, Any]) -> Measurement:
 
 
 def sighting_from(row: Mapping[Any, Any]) -> Sighting:
-    return Sighting(**_own_fields(Sighting, row) | {"cann": row["cann"] or None})
+    return Sighting(**_own_fields(Sighting, {**row, "cann": row["cann"] or None}))
 
 
 def workload_from(row: Mapping[Any, Any]) -> StoredWorkload:

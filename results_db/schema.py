@@ -81,9 +81,9 @@ measurements = Table(
     Column("cann", Text),
     Column("cache", Text),
     Column("kernel", Text),
-    Column("proved_read", Boolean),
+    Column("proof", Text),
 )
-MEASUREMENT_COLUMNS_SINCE_0002 = ("cann", "cache", "kernel", "proved_read")
+MEASUREMENT_COLUMNS_SINCE_0002 = ("cann", "cache", "kernel", "proof")
 
 # In the tables below, of two rows with one primary key, that of the greater `precedence` stands.
 sightings = Table(

@@ -52,7 +52,7 @@ RANGE = StoredRange(
     trials=9,
     pieces=[PIECE, replace(PIECE, first=100, last=128, plan=None, winner=None)],
 )
-MISS = replace(MEASUREMENT, status="missed", cann="8.5", cache="cold", proved_read=False)
+MISS = replace(MEASUREMENT, status="miss", cann="8.5", cache="cold", proof="miss")
 UNVERSIONED = replace(SIGHTING, cann=None, seen_at=EARLIER)
 STANDING = [PROBLEM, MATMUL, RESULT, MEASUREMENT, MISS, SIGHTING, UNVERSIONED, WORKLOAD, RANGE]
 OUTRANKED = [

@@ -53,7 +53,7 @@ def exported(repository, folder):
 
 def in_format_2(line):
     row = json.loads(line) | {FORMAT_MARK: 2}
-    unrecorded = dict.fromkeys(("cann", "cache", "kernel", "proved_read"))
+    unrecorded = dict.fromkeys(("cann", "cache", "kernel", "proof"))
     return json.dumps(row | unrecorded if row["kind"] == "measurement" else row)
 
 

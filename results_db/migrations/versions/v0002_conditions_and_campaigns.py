@@ -1,7 +1,7 @@
 """The conditions of a measurement; kernels seen, workloads tuned, and ranges of sizes."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Integer, Text
+from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Integer, Text
 
 revision = "0002"
 down_revision = "0001"
@@ -49,4 +49,4 @@ def upgrade() -> None:
     op.add_column("measurements", Column("cann", Text))
     op.add_column("measurements", Column("cache", Text))
     op.add_column("measurements", Column("kernel", Text))
-    op.add_column("measurements", Column("proved_read", Boolean))
+    op.add_column("measurements", Column("proof", Text))
