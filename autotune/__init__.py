@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from autotune.api import load_workload, tile, tune
+    from autotune.api import Tuner, load_workload, tile, tune
     from search_spaces.errors import AutotuneError
 
-__all__ = ["AutotuneError", "load_workload", "tile", "tune"]
+__all__ = ["AutotuneError", "Tuner", "load_workload", "tile", "tune"]
 
 
 def __getattr__(name: str) -> Any:

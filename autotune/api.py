@@ -1,44 +1,21 @@
 """The Python API. It mirrors the command line: results are the `--json` lines, as dicts."""
 
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Unpack
 
-from autotune.core.judging import Policy
-from autotune.core.tasks import Task, bind
 from autotune.core.verdicts import MIN_SPEEDUP
-from autotune.search.campaign import Campaign
-from autotune.search.options import search_options
-from autotune.search.workers import Workers
-from autotune.serving.tiler import answer
-from autotune.workload import read_inputs
+from autotune.tuner import Tuner
 from autotune.workload.entry import Entry, Rejection
-from autotune.workload.options import NO_OPTIONS, ReadOptions
+from autotune.workload.request import Location, Reading, Workload
 from results_db import Repository
 from search_spaces.errors import AutotuneError
 
-__all__ = ["AutotuneError", "load_workload", "tile", "tune"]
-
-Location: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Location | Mapping[str, Any]
-Workload: TypeAlias = Source | Iterable[Source]
+__all__ = ["AutotuneError", "Tuner", "load_workload", "tile", "tune"]
 
 
-def load_workload(
-    workload: Workload,
-    *,
-    set: Mapping[str, object] | None = None,
-    dim: Mapping[str, int] | None = None,
-    dtype: str | None = None,
-    matmul_api: bool = False,
-    hottest: int | None = None,
-) -> list[dict[str, Any]]:
+def load_workload(workload: Workload, **reading: Unpack[Reading]) -> list[dict[str, Any]]:
     """The workload's lines, checked and with defaults filled in. An invalid one raises."""
-    options = ReadOptions(
-        settings=set or {}, dims=dim or {}, dtype=dtype, matmul_api=matmul_api, hottest=hottest
-    )
-    entries = _entries(workload, options)
+    entries = Tuner().entries(workload, **reading)
     for entry in entries:
         if isinstance(entry, Rejection) and not entry.skipped:
             raise AutotuneError(entry.message)
@@ -60,12 +37,10 @@ def tune(
     retune: bool = False,
 ) -> list[dict[str, Any]]:
     """Search every problem that is new, and store the results."""
-    options = search_options(sampler, trials, seed, pin)
-    policy = Policy(min_speedup=min_speedup)
-    campaign = Campaign(options=options, policy=policy, retune=retune, workers=Workers(count=jobs))
-    tasks = bind(_entries(workload), [soc] if soc else [], cores)
-    with _repository(db, create=True) as repository:
-        return [outcome.to_json() for outcome in campaign.run(tasks, repository)]
+    with Tuner(soc, cores=cores, db=db, min_speedup=min_speedup, jobs=jobs) as tuner:
+        return tuner.tune(
+            workload, sampler=sampler, trials=trials, seed=seed, pin=pin, retune=retune
+        )
 
 
 def tile(
@@ -79,24 +54,5 @@ def tile(
     min_speedup: float = MIN_SPEEDUP,
 ) -> list[dict[str, Any]]:
     """The tiling to use for every problem: the repository first, then the heuristic."""
-    policy = Policy(min_speedup=min_speedup, marginal=marginal)
-    tasks = bind(_entries(workload), [soc] if soc else [], cores)
-    with nullcontext() if heuristic else _repository(db, create=False) as repository:
-        answers = [answer(t, repository, policy) if isinstance(t, Task) else t for t in tasks]
-    return [each.to_json() for each in answers]
-
-
-def _entries(workload: Workload, options: ReadOptions = NO_OPTIONS) -> list[Entry | Rejection]:
-    sources = [workload] if isinstance(workload, str | os.PathLike | Mapping) else workload
-    inputs = (os.fspath(each) if isinstance(each, os.PathLike) else each for each in sources)
-    return read_inputs(inputs, options)
-
-
-def _repository(
-    db: Location | Repository | None, *, create: bool
-) -> AbstractContextManager[Repository]:
-    if isinstance(db, Repository):
-        return nullcontext(db)
-    return Repository(
-        os.fspath(db or os.environ.get("AUTOTUNE_DB") or "autotune.db"), create=create
-    )
+    with Tuner(soc, cores=cores, db=db, min_speedup=min_speedup, marginal=marginal) as tuner:
+        return tuner.tile(workload, heuristic=heuristic)

@@ -6,6 +6,8 @@ from typing import Generic, Literal, TypeVar
 
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
+from search_spaces.reach import Reach
+from search_spaces.releases import Release
 from search_spaces.rules import Judgement, Rule, judge
 from search_spaces.space import Family, Limits, T
 
@@ -43,6 +45,8 @@ class Operator(Generic[P, T]):
     # Tilings that a user could get from CANN without tuning, such as through one more setter.
     # A gain is shown against each, beside the baseline.
     alternatives: Callable[[P, Platform], Mapping[str, T]] = lambda *_: {}
+    # Only for an operator whose calls may end in a kernel or a tiler that reads no bank.
+    reach: Callable[[P, Platform, Release], Reach] | None = None
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     caution: str = ""  # What anyone who tunes this operator should be told once.
     # What people read in place of a rule's key, such as "L0A capacity". JSON keeps the key.

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -42,6 +43,23 @@ for command in (
     socs,
 ):
     app.command(command.__name__.rstrip("_"))(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ascend-autotune {version('ascend-autotune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

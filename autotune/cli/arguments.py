@@ -16,6 +16,10 @@ Inputs = Annotated[
         "or one problem: conv2d:cin=64,hin=56,win=56,cout=64,kernel=3,pad=1",
     ),
 ]
+OptionalInputs = Annotated[
+    list[str] | None,
+    Argument(metavar="INPUT", help="As for `tune`. Without any, the whole repository."),
+]
 Socs = Annotated[
     list[str] | None,
     Option("--soc", metavar="NAME|FILE.ini", help="The chip; see `autotune socs`. Can repeat."),
@@ -28,6 +32,10 @@ Rates = Annotated[
 ]
 Db = Annotated[
     str, Option(metavar="PATH|URL", envvar="AUTOTUNE_DB", help="The knowledge repository.")
+]
+Cann = Annotated[
+    str | None,
+    Option(metavar="VERSION", help="The CANN release that you run, such as 8.5.0."),
 ]
 UnusedDb = Annotated[str | None, Option(hidden=True)]  # Every command takes the common options.
 Json = Annotated[bool, Option("--json", help="Write JSON Lines, and nothing else.")]

@@ -3,32 +3,27 @@
 from typing import TYPE_CHECKING
 
 from autotune.cli import arguments
-from autotune.cli.inputs import Selection, with_selection
+from autotune.cli.inputs import Selection
+from autotune.cli.options import Judging, with_groups
 from autotune.cli.output import console, finish
-from autotune.cli.tile import consult, headline
+from autotune.cli.tile import headline, warn_of_notes
 
 if TYPE_CHECKING:
     from autotune.report.explanation import Explanation
 
 
-@with_selection
+@with_groups
 def explain(
     inputs: arguments.Inputs,
+    common: Judging,
     selection: Selection,
-    db: arguments.Db = arguments.DEFAULT_DB,
-    as_json: arguments.Json = False,
     heuristic: arguments.Heuristic = False,
-    marginal: arguments.Marginal = False,
-    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Judge a tiling, and break down its time. Takes a line's own, or what `tile` gives."""
-    from autotune.core.judging import Policy
-    from autotune.report import explanation
-
-    tasks = selection.tasks(inputs)
-    policy = Policy(min_speedup=min_speedup, marginal=marginal)
-    lines = consult(explanation.explain, tasks, None if heuristic else db, policy)
-    finish(lines, as_json, _show)
+    with common.tuner() as tuner:
+        lines = tuner.explanations(inputs, heuristic=heuristic, **selection.keywords())
+    warn_of_notes(lines)
+    finish(lines, common.as_json, _show)
 
 
 def _show(explanations: "list[Explanation]") -> None:

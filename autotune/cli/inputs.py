@@ -1,21 +1,14 @@
-"""The options that say which problems are meant, and on which machine."""
+"""The options that say how the inputs are read."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from autotune.cli import arguments
-from autotune.cli.output import warn
 
 if TYPE_CHECKING:
-    from autotune.core.tasks import Task
-    from autotune.workload.entry import Entry, Rejection
-    from cost.machine import Machine
-    from search_spaces.platforms import Platform
+    from autotune.workload.request import Reading
 
 Settings = Annotated[
     list[str] | None,
@@ -43,53 +36,17 @@ Hottest = Annotated[
 class Selection:
     """Each field is an option of every command that takes problems."""
 
-    soc: arguments.Socs = None
-    cores: arguments.Cores = None
-    rates: arguments.Rates = None
     settings: Settings = None
     dims: Dims = None
     dtype: Dtype = None
     matmul_api: MatmulApi = False
     hottest: Hottest = None
 
-    def entries(self, inputs: list[str]) -> "list[Entry | Rejection]":
-        from autotune.workload import read_inputs
-        from autotune.workload.options import ReadOptions
-
-        options = ReadOptions(
-            settings=arguments.assignments("--set", self.settings),
-            dims=arguments.assignments("--dim", self.dims),
-            dtype=self.dtype,
-            matmul_api=self.matmul_api,
-            hottest=self.hottest,
-            report=lambda remark: warn(remark, "note"),
-        )
-        return read_inputs(inputs, options)
-
-    def machines(self) -> "Callable[[Platform], Machine]":
-        from cost.rates_file import machines_with
-
-        return machines_with(self.rates)
-
-    def tasks(self, inputs: list[str]) -> "list[Task | Rejection]":
-        from autotune.core.tasks import bind
-
-        return bind(self.entries(inputs), self.soc or [], self.cores, self.machines())
-
-
-def with_selection(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `Selection` in place of a command's `selection` parameter."""
-    shared = inspect.signature(Selection).parameters
-
-    @wraps(command)
-    def run(**options: Any) -> None:
-        command(selection=Selection(**{name: options.pop(name) for name in shared}), **options)
-
-    parameters = [
-        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for own in inspect.signature(command).parameters.values()
-        for each in (shared.values() if own.name == "selection" else [own])
-    ]
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    def keywords(self) -> "Reading":
+        return {
+            "set": arguments.assignments("--set", self.settings),
+            "dim": arguments.assignments("--dim", self.dims),
+            "dtype": self.dtype,
+            "matmul_api": self.matmul_api,
+            "hottest": self.hottest,
+        }

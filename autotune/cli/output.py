@@ -5,19 +5,18 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from autotune.core.listener import Listener, OnProgress
 from autotune.report.text import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-
-class Line(Protocol):
-    def to_json(self) -> dict[str, Any]: ...
+    from autotune.tuner import Line
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -40,23 +39,13 @@ def warn(message: str, label: str = "warning") -> None:
     print(f"{label}: {printable(message)}", file=sys.stderr)
 
 
-def warn_grouped(notes: Iterable[tuple[str, str]], label: str = "warning") -> None:
-    """Each distinct note once, with the first few of the names that it concerns."""
-    names_of: dict[str, list[str]] = {}
-    for name, note in notes:
-        names_of.setdefault(note, []).append(name)
-    for note, names in names_of.items():
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        warn(f"{', '.join(names[:3])}{more}: {note}", label)
-
-
 def print_json(lines: Iterable[dict[str, Any]]) -> None:
     for line in lines:
         print(json.dumps(line, allow_nan=False))
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(description: str) -> Iterator[OnProgress]:
     """Yields a function of (done, total). Only a terminal shows the bar."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
@@ -69,8 +58,20 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: progress.update(bar, completed=done, total=total)
 
 
+class _Terminal(Listener):
+    def say(self, message: str, label: str = "warning") -> None:
+        warn(message, label)
+
+    def progress(self, description: str) -> AbstractContextManager[OnProgress]:
+        return progress_bar(description)
+
+
+TERMINAL = _Terminal()
+warn_grouped = TERMINAL.say_grouped
+
+
 def finish(
-    lines: Sequence[Line],
+    lines: "Sequence[Line]",
     as_json: bool,
     show: Callable[[list[Any]], None],
     *,

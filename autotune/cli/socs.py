@@ -2,24 +2,20 @@
 
 from dataclasses import asdict
 
-from autotune.cli import arguments
+from autotune.cli.options import Common, with_groups
 from autotune.cli.output import console, print_json, printable
 
 
-def socs(
-    soc: arguments.Socs = None,
-    cores: arguments.Cores = None,
-    db: arguments.UnusedDb = None,
-    as_json: arguments.Json = False,
-) -> None:
+@with_groups
+def socs(common: Common) -> None:
     """List the known chips, or show what is read from the ones given."""
     from rich.box import SIMPLE_HEAD
     from rich.table import Table
 
     from search_spaces.platforms import KIB, known_platforms, load_platform
 
-    platforms = [load_platform(name, cores) for name in soc or known_platforms()]
-    if as_json:
+    platforms = [load_platform(name, common.cores) for name in common.soc or known_platforms()]
+    if common.as_json:
         print_json({"soc": platform.name} | asdict(platform) for platform in platforms)
         return
     table = Table("SoC", box=SIMPLE_HEAD, show_edge=False, padding=0)

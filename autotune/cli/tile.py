@@ -1,59 +1,40 @@
 """`autotune tile`."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from autotune.cli import arguments
-from autotune.cli.inputs import Selection, with_selection
+from autotune.cli.inputs import Selection
+from autotune.cli.options import Judging, with_groups
 from autotune.cli.output import console, finish, printable, warn_grouped
 from autotune.report.text import assignments
 
 if TYPE_CHECKING:
-    from autotune.core.judging import Policy
-    from autotune.core.tasks import Task
+    from autotune.report.explanation import Explanation
     from autotune.serving.tiler import Answer
+    from autotune.serving.verification import Verification
     from autotune.workload.entry import Rejection
-    from results_db import Repository
-
-R = TypeVar("R")
 
 
-@with_selection
+@with_groups
 def tile(
     inputs: arguments.Inputs,
+    common: Judging,
     selection: Selection,
-    db: arguments.Db = arguments.DEFAULT_DB,
-    as_json: arguments.Json = False,
     heuristic: arguments.Heuristic = False,
-    marginal: arguments.Marginal = False,
-    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Give the tiling to use. The repository comes first, then CANN's heuristic."""
-    from autotune.core.judging import Policy
-    from autotune.serving.tiler import answer
-
-    tasks = selection.tasks(inputs)
-    policy = Policy(min_speedup=min_speedup, marginal=marginal)
-    finish(consult(answer, tasks, None if heuristic else db, policy), as_json, _show)
+    with common.tuner() as tuner:
+        lines = tuner.answers(inputs, heuristic=heuristic, **selection.keywords())
+    warn_of_notes(lines)
+    finish(lines, common.as_json, _show)
 
 
-def consult(
-    ask: "Callable[[Task, Repository | None, Policy], R]",
-    tasks: "list[Task | Rejection]",
-    db: str | None,
-    policy: "Policy",
-) -> "list[R | Rejection]":
-    """Put one question to the repository for every task, without changing it."""
-    from autotune.core.tasks import Task
-    from autotune.serving.diagnosis import diagnose
-    from results_db import Repository
+def warn_of_notes(lines: "Iterable[Answer | Explanation | Verification | Rejection]") -> None:
+    from autotune.workload.entry import Rejection
 
-    with nullcontext() if db is None else Repository(db) as repository:
-        tasks = diagnose(tasks, repository)
-        entries = [task.entry for task in tasks if isinstance(task, Task)]
-        warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
-        return [ask(task, repository, policy) if isinstance(task, Task) else task for task in tasks]
+    noted = (line for line in lines if not isinstance(line, Rejection))
+    warn_grouped((line.task.entry.name, note) for line in noted for note in line.task.entry.notes)
 
 
 def headline(answer: "Answer") -> str:

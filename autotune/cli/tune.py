@@ -1,22 +1,23 @@
 """`autotune tune`."""
 
-from math import inf
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
 from autotune.cli import arguments
-from autotune.cli.inputs import Selection, with_selection
-from autotune.cli.output import finish, progress_bar, warn, warn_grouped
+from autotune.cli.inputs import Selection
+from autotune.cli.measuring import Measuring
+from autotune.cli.options import Judging, with_groups
+from autotune.cli.output import finish, warn, warn_grouped
 
 
-@with_selection
+@with_groups
 def tune(
     inputs: arguments.Inputs,
+    common: Judging,
     selection: Selection,
-    db: arguments.Db = arguments.DEFAULT_DB,
-    as_json: arguments.Json = False,
+    measuring: Measuring,
     sampler: Annotated[
         str, Option(metavar="NAME", help="bound, tpe, random or exhaustive.")
     ] = "bound",
@@ -43,7 +44,6 @@ def tune(
         bool,
         Option("--nondeterministic", help="Also search kernels whose results vary between runs."),
     ] = False,
-    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
     retune: Annotated[bool, Option("--retune", help="Search known problems again.")] = False,
     studies: Annotated[
         Path | None,
@@ -51,77 +51,31 @@ def tune(
             metavar="FILE", help="Add the Optuna studies to this journal, for optuna-dashboard."
         ),
     ] = None,
-    measure: Annotated[
-        str | None,
-        Option(
-            metavar="COMMAND", help="Time the best candidates on your device with this command."
-        ),
-    ] = None,
-    write_candidates: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Write the best candidates out, to be timed elsewhere."),
-    ] = None,
-    top: Annotated[
-        int, Option(min=1, max=1000, metavar="K", help="Candidates to time for each problem.")
-    ] = 3,
-    repeats: Annotated[
-        int, Option(min=1, metavar="N", help="Runs of the command for each candidate.")
-    ] = 3,
-    measure_timeout: Annotated[
-        float, Option(min=0.01, metavar="SECONDS", help="The most that one run may take.")
-    ] = 600,
 ) -> None:
     """Search for better tilings than CANN's. Stores and compares them."""
     from autotune.cli.tune_table import show_outcomes
-    from autotune.core.judging import Policy
     from autotune.core.outcome import Outcome
-    from autotune.device import rounds
-    from autotune.device.command import TimingCommand
-    from autotune.search.campaign import Campaign
-    from autotune.search.options import search_options
-    from autotune.search.workers import Workers
-    from autotune.serving.diagnosis import diagnose
-    from results_db import Repository
 
-    pins = arguments.assignments("--pin", pin)
-    options = search_options(sampler, trials, seed, pins, nondeterministic)
-    if studies and options.sampler == "exhaustive":
-        raise BadParameter("the exhaustive sampler runs no Optuna study", param_hint="--studies")
-    policy = Policy(min_speedup=min_speedup)
-    campaign = Campaign(
-        options=options,
-        policy=policy,
-        retune=retune,
-        workers=Workers(count=jobs, scheduler=scheduler),
-        timeout_seconds=timeout or inf,
-    )
-    tasks = selection.tasks(inputs)
-    command = None
-    if measure is not None:
-        command = TimingCommand(text=measure, repeats=repeats, timeout_seconds=measure_timeout)
-    with Repository(db, create=True) as repository:
-        tasks = diagnose(tasks, repository)
-        on_study = None
-        if studies:
-            from autotune.report.journal import Journal
-
-            on_study = Journal(studies).save
-        with progress_bar("Tuning") as on_progress:
-            lines = campaign.run(tasks, repository, on_progress, on_study)
-        if command:
-            with progress_bar("Measuring") as on_progress:
-                for index, line in enumerate(lines):
-                    on_progress(index, len(lines))
-                    if isinstance(line, Outcome):
-                        lines[index] = rounds.measure(line, campaign, repository, command, top)
-        outcomes = [line for line in lines if isinstance(line, Outcome)]
-        if write_candidates:
-            listing = rounds.write_candidates(outcomes, campaign, repository, write_candidates, top)
-            warn(f"fill in samples_us or status in {listing}, then import it", label="next")
+    with common.tuner(jobs) as tuner:
+        lines = tuner.outcomes(
+            inputs,
+            sampler=sampler,
+            trials=trials,
+            seed=seed,
+            pin=arguments.assignments("--pin", pin),
+            nondeterministic=nondeterministic,
+            retune=retune,
+            scheduler=scheduler,
+            timeout=timeout,
+            studies=studies,
+            **vars(measuring),
+            **selection.keywords(),
+        )
+    outcomes = [line for line in lines if isinstance(line, Outcome)]
     if studies:
         no_study = "already in the repository, so no study was saved; --retune searches again"
         warn_grouped((each.task.entry.name, no_study) for each in outcomes if each.cached)
     for caution in sorted({outcome.task.case.operator.caution for outcome in outcomes} - {""}):
         warn(caution)
     warn_grouped((each.task.entry.name, note) for each in outcomes for note in each.notes)
-    finish(lines, as_json, show_outcomes)
+    finish(lines, common.as_json, show_outcomes)

@@ -4,9 +4,10 @@ import os
 from typing import TYPE_CHECKING
 
 from autotune.cli import arguments
-from autotune.cli.inputs import Selection, with_selection
+from autotune.cli.inputs import Selection
+from autotune.cli.options import Judging, with_groups
 from autotune.cli.output import console, finish, printable
-from autotune.cli.tile import consult
+from autotune.cli.tile import warn_of_notes
 
 if TYPE_CHECKING:
     from autotune.serving.verification import Verification
@@ -14,29 +15,23 @@ if TYPE_CHECKING:
 OUTCOMES = {True: "passed", False: "failed", None: "not covered"}
 
 
-@with_selection
+@with_groups
 def verify(
     inputs: arguments.Inputs,
+    common: Judging,
     selection: Selection,
-    db: arguments.Db = arguments.DEFAULT_DB,
-    as_json: arguments.Json = False,
     heuristic: arguments.Heuristic = False,
-    marginal: arguments.Marginal = False,
-    min_speedup: arguments.MinSpeedup = arguments.DEFAULT_MIN_SPEEDUP,
 ) -> None:
     """Replay a tiling against a NumPy reference. Takes a line's own, or what `tile` gives."""
     # Before NumPy loads: the products are small, and BLAS threads only slow them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from autotune.core.judging import Policy
-    from autotune.serving import verification
+    from autotune.workload.entry import Rejection
 
-    tasks = selection.tasks(inputs)
-    policy = Policy(min_speedup=min_speedup, marginal=marginal)
-    lines = consult(verification.verify, tasks, None if heuristic else db, policy)
-    failed = any(
-        isinstance(line, verification.Verification) and line.replay.ok is False for line in lines
-    )
-    finish(lines, as_json, _show, failed_check=failed)
+    with common.tuner() as tuner:
+        lines = tuner.verifications(inputs, heuristic=heuristic, **selection.keywords())
+    warn_of_notes(lines)
+    failed = any(not isinstance(line, Rejection) and line.replay.ok is False for line in lines)
+    finish(lines, common.as_json, _show, failed_check=failed)
 
 
 def _show(verifications: "list[Verification]") -> None:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autotune.cli import arguments
-from autotune.cli.inputs import Selection, with_selection
+from autotune.cli.inputs import Selection
+from autotune.cli.options import Modelling, with_groups
 from autotune.cli.output import console, finish, printable, warn_grouped
 from autotune.report.text import assignments, counted
 
 if TYPE_CHECKING:
+    from autotune.tuner import Tuner
     from autotune.workload.entry import Entry
 
 _WIDTH = 80
@@ -27,38 +29,30 @@ class _Line(NamedTuple):
         return self.entry.to_line()
 
 
-@with_selection
+@with_groups
 def workload(
     inputs: arguments.Inputs,
+    common: Modelling,
     selection: Selection,
-    db: arguments.Db = arguments.DEFAULT_DB,
-    as_json: arguments.Json = False,
 ) -> None:
     """Show the problems that were read. With --json, as workload lines to keep or pipe."""
     from autotune.workload.entry import Entry
 
-    read = selection.entries(inputs)
-    entries = [each for each in read if isinstance(each, Entry)]
-    lines = [_Line(each) if isinstance(each, Entry) else each for each in read]
-    if selection.soc:
-        warn_grouped(_remarks_on_chip(entries, selection, db))
-    if as_json:
+    with common.tuner() as tuner:
+        read = tuner.entries(inputs, **selection.keywords())
+        entries = [each for each in read if isinstance(each, Entry)]
+        if common.soc:
+            warn_grouped(_remarks_on_chip(entries, tuner))
+    if common.as_json:
         warn_grouped((entry.name, note) for entry in entries for note in entry.notes)
-    finish(lines, as_json, _show)
+    finish([_Line(e) if isinstance(e, Entry) else e for e in read], common.as_json, _show)
 
 
-def _remarks_on_chip(
-    entries: "list[Entry]", selection: Selection, db: str
-) -> Iterator[tuple[str, str]]:
-    from autotune.core.tasks import Task, bind
-    from autotune.serving.diagnosis import diagnose
-    from results_db import Repository
+def _remarks_on_chip(entries: "list[Entry]", tuner: "Tuner") -> Iterator[tuple[str, str]]:
+    from autotune.core.tasks import Task
 
     shown = {note for entry in entries for note in entry.notes}
-    tasks = bind(entries, selection.soc or [], selection.cores, selection.machines())
-    with Repository(db) as repository:
-        tasks = diagnose(tasks, repository)
-    for task in tasks:
+    for task in tuner.diagnosed(entries):
         if isinstance(task, Task):
             yield from ((task.entry.name, note) for note in task.entry.notes if note not in shown)
         else:

@@ -11,6 +11,7 @@ from autotune.core.evidence import Evidence, MeasuredGain
 from autotune.core.verdicts import MIN_SPEEDUP, Verdict, compare, is_served, verdict_of
 from results_db.facts import Baseline, Comparison, SearchResult
 from results_db.repository import Knowledge
+from search_spaces.releases import Release
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,6 +20,7 @@ class Policy:
 
     min_speedup: float = MIN_SPEEDUP
     marginal: bool = False
+    cann: Release | None = None  # The user's CANN, if they said which.
 
 
 class Standing(NamedTuple):

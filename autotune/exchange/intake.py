@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from autotune.core.case import Case
 from cost.machine import machine_for
+from results_db import Repository
 from results_db.banks import Bank
 from results_db.banks.checking import Finding, check_entry
 from results_db.banks.entry import parse_entry
@@ -23,6 +25,8 @@ from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, problem_fields
 from search_spaces.platforms import MAX_CORES, Platform, known_platforms
 from search_spaces.registry import operator_of_bank
+
+_LINES_PER_TRANSACTION = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,12 @@ def check_files(paths: Iterable[Path], given: Sequence[Platform]) -> Iterator[Ch
             yield from (_export_line(path, number, line) for number, line in lines)
         elif lines:
             yield from _bank_lines(path, lines, given)
+
+
+def store_lines(checked: Iterable[CheckedLine], repository: Repository) -> None:
+    remaining = iter(checked)
+    while batch := list(islice(remaining, _LINES_PER_TRANSACTION)):
+        repository.store(fact for line in batch for fact in line.facts)
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

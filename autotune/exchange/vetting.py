@@ -4,30 +4,42 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from autotune.core.case import Case
 from autotune.search.workers import start_worker
 from autotune.serving.stock import Item, Winner
 from cost.replay import Replay, replay
+from search_spaces.fields import Record
 
 _FEW_REPLAYS = 1000  # Starting workers takes about as long as this many.
 _REPLAYS_PER_BATCH = 100
 
 
+class Remark(NamedTuple):
+    """What became of a problem's entry, if it was not simply written."""
+
+    name: str
+    fate: Literal["held_back", "removed"]
+    reason: str
+
+    def to_json(self) -> Record:
+        return {"name": self.name, self.fate: self.reason}
+
+
 @dataclass(slots=True, kw_only=True)
 class Vetting:
-    """The checks asked for, and what they had to say, as (problem, remark) pairs."""
+    """The checks asked for, and what they had to say."""
 
     allow_guessed: bool = False
     allow_shared_keys: bool = False
     replay: bool = True
-    held_back: list[tuple[str, str]] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
     _replays: dict[str, Replay] = field(default_factory=dict)  # By the problem's key.
 
     def hold_back(self, item: Item, reason: str) -> None:
-        self.held_back.append((item.label, reason))
+        self.remarks.append(Remark(item.label, "held_back", reason))
 
     def replay_all(self, winners: Iterable[Winner]) -> None:
         """Call before `passes`. Reads every winner, whether or not replays are asked for."""

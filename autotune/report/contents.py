@@ -1,6 +1,6 @@
 """What a report says, whatever its format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,6 +66,19 @@ class Report:
     lines: list[Finding | Rejection]  # In the input's order.
     sections: list[Section]
     min_speedup: float
+    fail_below: float
+
+    def __iter__(self) -> Iterator[Finding | Rejection]:
+        return iter(self.lines)
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{each.title}: the modelled total speed-up is {each.total.speedup:.4f}, "
+            f"below {self.fail_below:g}"
+            for each in self.sections
+            if not each.total.speedup >= self.fail_below
+        ]
 
     @property
     def subject(self) -> str:
@@ -98,7 +111,10 @@ class Report:
 
 
 def compile_report(
-    inputs: Sequence[str], recalled: Sequence[Outcome | Rejection], min_speedup: float
+    inputs: Sequence[str],
+    recalled: Sequence[Outcome | Rejection],
+    min_speedup: float,
+    fail_below: float = 0,
 ) -> Report:
     outcomes = [each for each in recalled if isinstance(each, Outcome)]
     findings = {id(outcome): Finding(outcome) for outcome in outcomes}
@@ -110,4 +126,5 @@ def compile_report(
             for total in totals(outcomes)
         ],
         min_speedup=min_speedup,
+        fail_below=fail_below,
     )

@@ -7,7 +7,7 @@ from autotune.core.outcome import Outcome
 from autotune.core.tasks import Task
 from autotune.report.anatomy import Anatomy
 from autotune.report.finding import Finding
-from autotune.serving.recall import recall
+from autotune.serving.recall import recall_each
 from autotune.serving.tiler import Answer, tiling_in_question
 from autotune.workload.entry import Rejection
 from results_db import Repository
@@ -45,7 +45,7 @@ def explain(task: Task, repository: Repository | None, policy: Policy) -> Explan
     case = task.case
     anatomy = Anatomy(case, subject.source, subject.tiling)
     steps = case.heuristic().steps if subject.source == "heuristic" else ()
-    outcome = repository and next(recall([task], repository, policy))
+    outcome = repository and recall_each([task], repository, policy)[0]
     finding = Finding(outcome) if isinstance(outcome, Outcome) else None
     if finding and all(side.decided != anatomy.decided for side in finding.sides):
         finding = None

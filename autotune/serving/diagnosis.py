@@ -10,6 +10,7 @@ from typing import Any
 from autotune.core.baselines import bank_address
 from autotune.core.case import Case
 from autotune.core.judging import Policy
+from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.serving.stock import Item, stock
 from autotune.workload.entry import Rejection
@@ -64,7 +65,8 @@ def _need(case: Case, tiling: Any, overflow: Occupancy) -> str:
     of_buffer = f"bytes of an {overflow.buffer} of {overflow.capacity_bytes:,}"
     if not overflow.buffer.isupper():
         of_buffer = of_buffer.replace(" an ", " a ")
-    for part in log_format(case.op).reservations(case.problem, case.platform, tiling):
+    format_ = log_format(case.op)
+    for part in format_.reservations(case.problem, case.platform, tiling) if format_ else ():
         if part.buffer == overflow.buffer and part.size_bytes > overflow.capacity_bytes:
             return f"{part.size_bytes:,} {of_buffer} for {part.purpose} alone, {total} in all"
     return f"{total} {of_buffer}"
@@ -105,7 +107,8 @@ class _Winners:
     @cached_property
     def _index(self) -> dict[object, list[Item]]:
         index: dict[object, list[Item]] = defaultdict(list)
-        for item in stock(self._repository, Policy(marginal=True)) if self._repository else ():
+        repository, policy = self._repository, Policy(marginal=True)
+        for item in stock(repository, policy, Scope()) if repository else ():
             if item.address:
                 index[_shape(item.docket.case)].append(item)
                 index[item.address[1]].append(item)

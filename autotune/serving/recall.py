@@ -1,18 +1,18 @@
 """Outcomes from what the repository already holds. Nothing here searches or writes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from math import inf
 
 from autotune.core.baselines import find_incumbent
 from autotune.core.judging import Docket, Policy
 from autotune.core.outcome import Outcome
+from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.core.verdicts import is_served
 from autotune.serving.stock import stock
 from autotune.workload.entry import Entry, Rejection
-from cost.machine import Machine
 from results_db import Repository
-from search_spaces.platforms import Platform
+from search_spaces.errors import AutotuneError
 
 NOT_TUNED = "not tuned yet; run `autotune tune` on the same input, chip and repository"
 
@@ -45,29 +45,37 @@ def _chosen(task: Task, docket: Docket) -> Outcome | None:
     return min(outcomes, key=rank, default=None)
 
 
-def recall(
-    tasks: Sequence[Task], repository: Repository, policy: Policy
-) -> Iterator[Outcome | Rejection]:
-    known = repository.knowledge_of([task.case.key for task in tasks])
-    for task in tasks:
+def recall_each(
+    lines: Sequence[Task | Rejection], repository: Repository, policy: Policy
+) -> list[Outcome | Rejection]:
+    known = repository.knowledge_of([line.case.key for line in lines if isinstance(line, Task)])
+
+    def recalled(task: Task) -> Outcome | Rejection:
         case, outcome = task.case, None
         if known[case.key].results:
             incumbent = find_incumbent(case, task.entry.tiling, repository)
             outcome = _chosen(task, Docket(case, incumbent, known[case.key], policy))
-        yield outcome or Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
+        return outcome or Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
+
+    return [recalled(line) if isinstance(line, Task) else line for line in lines]
 
 
-def recall_all(
-    repository: Repository,
-    policy: Policy,
-    wanted: Callable[[Platform], bool],
-    machine_of: Callable[[Platform], Machine],
-) -> Iterator[Outcome]:
+def recall_all(repository: Repository, policy: Policy, scope: Scope) -> list[Outcome | Rejection]:
     """Every tuned problem. The repository keeps no counts, so each counts once."""
-    for name, guessed, docket, _ in stock(repository, policy, wanted, machine_of):
+    outcomes = []
+    for name, guessed, docket, _ in stock(repository, policy, scope):
         case = docket.case
         entry = Entry(
             origin=repository.name, name=name, op=case.op, problem=case.problem, guessed=guessed
         )
         if outcome := _chosen(Task(entry, case), docket):
-            yield outcome
+            outcomes.append(outcome)
+    if not outcomes:
+        narrowed = " for that --soc and --cores" if scope.is_narrowed else ""
+        raise AutotuneError(
+            f"the repository {repository.name} has no tuned problem{narrowed}; "
+            "run `autotune tune` first"
+        )
+    return [
+        *sorted(outcomes, key=lambda each: (each.task.case.platform.name, each.task.entry.name))
+    ]

@@ -1,21 +1,19 @@
 """The whole repository, each problem with all that bears on its verdict."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 from autotune.core.baselines import bank_address, imported_incumbent
 from autotune.core.case import Case
 from autotune.core.judging import Docket, Policy
-from cost.machine import Machine, machine_for
+from autotune.core.scope import Scope
 from results_db import Repository
 from results_db.banks import Bank
 from results_db.facts import BankEntry
 from results_db.repository import Knowledge
 from search_spaces.fields import restore_problem
-from search_spaces.platforms import Platform
 from search_spaces.registry import load_operator
 
 Address = tuple[Bank, str]
@@ -58,17 +56,12 @@ def imported_by_address(repository: Repository) -> dict[Address, list[BankEntry]
     return dict(entries)
 
 
-def stock(
-    repository: Repository,
-    policy: Policy,
-    wanted: Callable[[Platform], bool] = lambda _: True,
-    machine_of: Callable[[Platform], Machine] = machine_for,
-) -> Iterator[Item]:
-    imported, machine_of = imported_by_address(repository), cache(machine_of)
+def stock(repository: Repository, policy: Policy, scope: Scope) -> Iterator[Item]:
+    imported = imported_by_address(repository)
     for stored, known in repository.contents():
-        if wanted(stored.platform):
+        if scope.covers(stored.platform.name, stored.platform.cube_cores):
             problem = restore_problem(load_operator(stored.op).problem_type, stored.fields)
-            case = Case(stored.op, problem, machine_of(stored.platform))
+            case = Case(stored.op, problem, scope.machine_of(stored.platform))
             address = bank_address(case)
             incumbent = imported_incumbent(case, imported.get(address, []) if address else [])
             yield Item(stored.name, stored.guessed, Docket(case, incumbent, known, policy), address)

@@ -27,6 +27,7 @@ class Answer:
             "legal": self.legal,
             "time_us": self.time_us,
             "approximate": self.approximate,
+            "notes": list(self.task.entry.notes),
         }
 
 

@@ -18,6 +18,10 @@ class Verification:
     violations: tuple[str, ...]  # The names of the rules that the tiling breaks.
 
     @property
+    def task(self) -> Task:
+        return self.subject.task
+
+    @property
     def reason(self) -> str:
         """A replay cannot see every rule, such as which kernels are compiled."""
         if not (self.replay.ok and self.violations):
@@ -31,6 +35,7 @@ class Verification:
             "tiling": self.subject.tiling,
             "ok": self.replay.ok,
             "reason": self.reason,
+            "notes": list(self.task.entry.notes),
         }
 
 

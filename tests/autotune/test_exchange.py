@@ -74,7 +74,7 @@ def test_a_damaged_bank_is_not_overwritten(cli, tmp_path, exported):
 def test_a_better_imported_entry_retires_our_winner(cli, tmp_path, exported):
     run = cli("import", write_lines(tmp_path / BANK, vendor_fix(exported)))
     assert run.status == 0
-    assert "l0c" in run.err
+    assert "L0C capacity" in run.err
     [answer] = cli("tile", "wide_conv_report", "--json").lines
     assert (answer["source"], answer["legal"]) == ("imported", False)
     [tuned] = cli("tune", "wide_conv_report", "--json").lines
@@ -90,7 +90,7 @@ def test_check_names_each_fault(cli, tmp_path, exported):
     lacking = changed(exported)
     del lacking["knowledge"]["kL0"]
     faults = [
-        (changed(exported, knowledge={"kL0": 576}), "illegal", "l0a"),
+        (changed(exported, knowledge={"kL0": 576}), "illegal", "L0A capacity"),
         (lacking, "incomplete", "kL0"),
         (changed(exported, {"cShapeW": 7}), "unreachable", "cShapeW is 7"),
         (changed(exported, {"biasFlag": 1}), "unreachable", "biasFlag must be true or false"),

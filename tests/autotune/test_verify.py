@@ -14,7 +14,7 @@ ENDLESS = {
 CASES = {
     "passed": ({"tiling": LEGAL}, 0, True, "equals the reference"),
     "large": ({"hin": 1080, "win": 1920}, 0, True, "without the arithmetic"),
-    "illegal": ({"tiling": LEGAL | {"pBufferFlag": 23}}, 0, True, "still illegal (kernel"),
+    "illegal": ({"tiling": LEGAL | {"pBufferFlag": 23}}, 0, True, "still illegal (Compiled kernel"),
     "overflow": ({"tiling": LEGAL | {"kL0": 96}}, 1, False, "L0A overflows"),
     "zero": ({"tiling": LEGAL | {"nL0": 0}}, 1, False, "nL0 is 0"),
     "too_long": (ENDLESS, 0, None, "Not covered"),

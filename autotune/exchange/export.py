@@ -1,0 +1,87 @@
+"""One export: what was written, and what was held back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from autotune.core.judging import Policy
+from autotune.core.scope import Scope
+from autotune.exchange.bank_export import WrittenBank, export_banks
+from autotune.exchange.header_export import export_header
+from autotune.exchange.vetting import Remark, Vetting
+from autotune.serving.stock import Item, imported_by_address, stock
+from results_db import Repository
+from results_db.interchange import write_export
+from search_spaces.fields import Record, read_choice, read_field
+
+FORMATS = ("cann", "header", "jsonl")
+_OTHER_ROUTE = {
+    "bank": "CANN reads no bank for this operator; use --format header",
+    "header": "CANN reads a bank for this operator; use --format cann",
+}
+
+
+class WrittenFile(NamedTuple):
+    path: Path
+    entries: int
+
+    def to_json(self) -> Record:
+        return {"file": str(self.path), "entries": self.entries}
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    files: Sequence[WrittenFile]
+    banks: Sequence[WrittenBank]
+    remarks: Sequence[Remark]
+
+    def __iter__(self) -> Iterator[WrittenFile | Remark]:
+        return iter((*self.files, *self.remarks))
+
+    @property
+    def caveats(self) -> list[str]:
+        if not self.files:
+            return [
+                "nothing to export: no served winner takes this route (see --marginal, --imported)"
+            ]
+        return sorted({bank.caveat for bank in self.banks if bank.caveat})
+
+
+def export(
+    format_: str,
+    repository: Repository,
+    out: Path,
+    policy: Policy,
+    scope: Scope,
+    vetting: Vetting,
+    pass_imported: bool,
+) -> Export:
+    format_ = read_field("format", format_, lambda name: read_choice(name, FORMATS))
+    repository.require_existing()
+    items = stock(repository, policy, scope)
+    banks: list[WrittenBank] = []
+    if format_ == "jsonl":
+        files = [write_export(repository, out)]
+    elif format_ == "header":
+        files = export_header(_on_route("header", items, vetting), out, vetting)
+    else:
+        banks = export_banks(
+            _on_route("bank", items, vetting),
+            imported_by_address(repository),
+            out,
+            vetting,
+            pass_through=lambda bank: pass_imported and scope.covers(bank.soc, bank.cores),
+        )
+        files = [(bank.path, bank.ours + bank.imported + bank.kept) for bank in banks]
+    return Export([WrittenFile(*file) for file in files], banks, vetting.remarks)
+
+
+def _on_route(route: str, items: Iterable[Item], vetting: Vetting) -> Iterator[Item]:
+    elsewhere = set()
+    for item in items:
+        if item.docket.case.operator.route == route:
+            yield item
+        else:
+            elsewhere.add(item.docket.case.op)
+    vetting.warnings += [(op, _OTHER_ROUTE[route]) for op in sorted(elsewhere)]

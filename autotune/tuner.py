@@ -1,0 +1,287 @@
+"""The one conductor behind the command line and the Python API.
+
+Each command has a method that returns its results as objects, which the command line prints, and
+a public twin that returns their `--json` lines. A method imports what only it needs.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack
+
+from autotune.core.judging import Policy
+from autotune.core.listener import Listener
+from autotune.core.outcome import Outcome
+from autotune.core.scope import Scope
+from autotune.core.tasks import Task, bind
+from autotune.core.verdicts import MIN_SPEEDUP
+from autotune.serving.diagnosis import diagnose
+from autotune.serving.tiler import Answer, answer
+from autotune.workload.entry import Entry, Rejection
+from autotune.workload.request import Location, Reading, Workload, read_workload, sources_of
+from cost.rates_file import machines_with
+from results_db import Repository
+from search_spaces.errors import AutotuneError
+from search_spaces.fields import Record, read_field, require_within
+from search_spaces.releases import read_release
+
+if TYPE_CHECKING:
+    from autotune.exchange.export import Export
+    from autotune.exchange.intake import CheckedLine
+    from autotune.report.contents import Report
+    from autotune.report.explanation import Explanation
+    from autotune.serving.verification import Verification
+
+DEFAULT_DB = "autotune.db"
+_MOST_JOBS = 4096
+
+Options = ParamSpec("Options")
+R = TypeVar("R")
+
+
+class Line(Protocol):
+    def to_json(self) -> Record: ...
+
+
+def _json_lines(
+    method: Callable[Concatenate["Tuner", Options], Iterable[Line]],
+) -> Callable[Concatenate["Tuner", Options], list[Record]]:
+    @wraps(method, assigned=["__doc__"])
+    def lines(tuner: "Tuner", /, *args: Options.args, **options: Options.kwargs) -> list[Record]:
+        return [line.to_json() for line in method(tuner, *args, **options)]
+
+    return lines
+
+
+class Tuner:
+    """Owns the repository, the rates, the policy and the workers. Use it in a `with` block."""
+
+    def __init__(
+        self,
+        soc: Location | Iterable[Location] | None = None,
+        *,
+        cores: int | None = None,
+        db: Location | Repository | None = None,
+        rates: Location | None = None,
+        cann: str | None = None,
+        min_speedup: float = MIN_SPEEDUP,
+        marginal: bool = False,
+        jobs: int | None = None,
+    ) -> None:
+        if jobs is not None:
+            require_within("jobs", jobs, -_MOST_JOBS, _MOST_JOBS)
+        machine_of = machines_with(None if rates is None else Path(rates))
+        self.scope = Scope([os.fspath(each) for each in _listed(soc)], cores, machine_of)
+        self.cann = None if cann is None else read_field("--cann", cann, read_release)
+        self.policy = Policy(min_speedup=min_speedup, marginal=marginal, cann=self.cann)
+        self.listener = Listener()
+        self._jobs = jobs
+        self._db = db or os.environ.get("AUTOTUNE_DB") or DEFAULT_DB
+        self._open: Repository | None = None
+        self._writable = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """A repository that was passed in stays open."""
+        if self._open is not None:
+            self._open.close()
+        self._open = None
+
+    def repository(self, *, create: bool = False) -> Repository:
+        """Opened on first use, so that reading never creates a database."""
+        if isinstance(self._db, Repository):
+            return self._db
+        if self._open is None or not (self._writable or (not create and _exists(self._open))):
+            self.close()
+            self._open, self._writable = Repository(os.fspath(self._db), create=create), create
+        return self._open
+
+    def entries(self, workload: Workload, **reading: Unpack[Reading]) -> list[Entry | Rejection]:
+        return read_workload(workload, lambda remark: self.listener.say(remark, "note"), **reading)
+
+    def bound(self, entries: Sequence[Entry | Rejection]) -> list[Task | Rejection]:
+        return bind(entries, self.scope.socs, self.scope.cores, self.scope.machine_of)
+
+    def diagnosed(self, entries: Sequence[Entry | Rejection]) -> list[Task | Rejection]:
+        return diagnose(self.bound(entries), self.repository())
+
+    def outcomes(
+        self,
+        workload: Workload,
+        *,
+        sampler: str = "bound",
+        trials: int | None = None,
+        seed: int = 0,
+        pin: Mapping[str, object] | None = None,
+        nondeterministic: bool = False,
+        retune: bool = False,
+        scheduler: str | None = None,
+        timeout: float | None = None,
+        studies: Location | None = None,
+        measure: str | None = None,
+        write_candidates: Location | None = None,
+        top: int | None = None,
+        repeats: int | None = None,
+        measure_timeout: float | None = None,
+        **reading: Unpack[Reading],
+    ) -> list[Outcome | Rejection]:
+        """Search every problem that is new, and store the results."""
+        from autotune.device.plan import device_plan
+        from autotune.search.campaign import Campaign
+        from autotune.search.options import search_options
+        from autotune.search.workers import Workers
+
+        campaign = Campaign(
+            options=search_options(sampler, trials, seed, pin, nondeterministic),
+            policy=self.policy,
+            retune=retune,
+            workers=Workers(count=self._jobs, scheduler=scheduler),
+            timeout_seconds=timeout or inf,
+        )
+        if studies and campaign.options.sampler == "exhaustive":
+            raise AutotuneError("--studies: the exhaustive sampler runs no Optuna study")
+        tasks = self.bound(self.entries(workload, **reading))
+        device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
+        repository = self.repository(create=True)
+        on_study = None
+        if studies:
+            from autotune.report.journal import Journal
+
+            on_study = Journal(Path(studies)).save
+        with self.listener.progress("Tuning") as on_progress:
+            lines = campaign.run(diagnose(tasks, repository), repository, on_progress, on_study)
+        return device.carry_out(lines, campaign, repository, self.listener) if device else lines
+
+    def _consult(
+        self,
+        ask: Callable[[Task, Repository | None, Policy], R],
+        entries: Sequence[Entry | Rejection],
+        heuristic: bool,
+    ) -> list[R | Rejection]:
+        """Put one question to the repository for every problem, without changing it."""
+        tasks = self.bound(entries)
+        repository = None if heuristic else self.repository()
+        return [
+            ask(task, repository, self.policy) if isinstance(task, Task) else task
+            for task in diagnose(tasks, repository)
+        ]
+
+    def answers(
+        self, workload: Workload, *, heuristic: bool = False, **reading: Unpack[Reading]
+    ) -> list[Answer | Rejection]:
+        """The tiling to use for every problem: the repository first, then the heuristic."""
+        return self._consult(answer, self.entries(workload, **reading), heuristic)
+
+    def explanations(
+        self, workload: Workload, *, heuristic: bool = False, **reading: Unpack[Reading]
+    ) -> "list[Explanation | Rejection]":
+        """Judge a line's own tiling, or else what `tile` gives, and break down its time."""
+        from autotune.report.explanation import explain
+
+        return self._consult(explain, self.entries(workload, **reading), heuristic)
+
+    def verifications(
+        self, workload: Workload, *, heuristic: bool = False, **reading: Unpack[Reading]
+    ) -> "list[Verification | Rejection]":
+        """Replay a line's own tiling, or else what `tile` gives, against a NumPy reference."""
+        from autotune.serving.verification import verify
+
+        return self._consult(verify, self.entries(workload, **reading), heuristic)
+
+    def written_report(
+        self,
+        workload: Workload | None = None,
+        *,
+        out: Location = "report.html",
+        fail_below: float = 0,
+        **reading: Unpack[Reading],
+    ) -> "Report":
+        """Compare stored results with CANN's tilings, and write the comparison to `out`."""
+        from autotune.report.contents import compile_report
+        from autotune.report.formats import renderer_for
+        from autotune.serving.recall import recall_all, recall_each
+        from results_db.text_files import write_atomically
+
+        path, repository = Path(out), self.repository()
+        render, sources = renderer_for(path), sources_of(workload or [])
+        names = [source for source in sources if isinstance(source, str)]
+        if path.resolve() in {Path(name).resolve() for name in (*names, repository.name)}:
+            raise AutotuneError(f"--out {path} would overwrite what the report is made from")
+        repository.require_existing()
+        recalled = (
+            recall_each(self.bound(self.entries(sources, **reading)), repository, self.policy)
+            if sources
+            else recall_all(repository, self.policy, self.scope)
+        )
+        report = compile_report(names, recalled, self.policy.min_speedup, fail_below)
+        write_atomically(path, [render(report)])
+        for failure in report.failures:
+            self.listener.say(failure, "failed")
+        return report
+
+    def written_export(
+        self,
+        format: str = "cann",
+        *,
+        out: Location,
+        imported: bool = False,
+        allow_guessed: bool = False,
+        allow_shared_keys: bool = False,
+        replay: bool = True,
+    ) -> "Export":
+        """Write banks that CANN loads, a C++ header, or the whole repository into `out`."""
+        from autotune.exchange.export import export
+        from autotune.exchange.vetting import Vetting
+
+        vetting = Vetting(
+            allow_guessed=allow_guessed, allow_shared_keys=allow_shared_keys, replay=replay
+        )
+        done = export(
+            format, self.repository(), Path(out), self.policy, self.scope, vetting, imported
+        )
+        self.listener.say_grouped(vetting.warnings)
+        for caveat in done.caveats:
+            self.listener.say(caveat)
+        return done
+
+    def checked_lines(self, files: Location | Iterable[Location]) -> "list[CheckedLine]":
+        """Judge banks and exports without storing them."""
+        from autotune.exchange.intake import check_files
+
+        return list(check_files(map(Path, _listed(files)), self.scope.platforms))
+
+    def imported_lines(self, files: Location | Iterable[Location]) -> "list[CheckedLine]":
+        """Load banks as baselines, device timings, or another repository's export."""
+        from autotune.exchange.intake import store_lines
+
+        checked = self.checked_lines(files)
+        store_lines(checked, self.repository(create=True))
+        return checked
+
+    tune = _json_lines(outcomes)
+    tile = _json_lines(answers)
+    explain = _json_lines(explanations)
+    verify = _json_lines(verifications)
+    report = _json_lines(written_report)
+    export = _json_lines(written_export)
+    check = _json_lines(checked_lines)
+    import_files = _json_lines(imported_lines)
+
+
+def _listed(given: Any) -> list[Location]:
+    return [given] if isinstance(given, str | os.PathLike) and given else list(given or ())
+
+
+def _exists(repository: Repository) -> bool:
+    try:
+        repository.require_existing()
+    except AutotuneError:
+        return False
+    return True
