@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from tests.support import SHARED, Result, run_cli, unavailable
+from tests.support import IN_CI, SHARED, Result, run_cli
 
 settings.register_profile(
     "seeded",
@@ -17,11 +17,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_sessionfinish(session):
+    """With the reference data present, CI has no reason to skip anything."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if IN_CI and SHARED.is_dir() and reporter.stats.get("skipped"):
+        reporter.write_line(f"\nNo test may be skipped where {SHARED} exists.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
 def shared() -> Path:
     """The vendor's reference data, which cannot be shipped with the project."""
     if not SHARED.is_dir():
-        unavailable(f"the reference data is not at {SHARED}")
+        pytest.skip(f"the reference data is not at {SHARED}")
     return SHARED
 
 

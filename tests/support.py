@@ -15,6 +15,7 @@ from search_spaces.fields import field_readers
 from search_spaces.registry import load_operator
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+IN_CI = bool(os.environ.get("AUTOTUNE_REQUIRE_ALL"))
 SOC_950 = "Ascend950PR_9589"
 
 
@@ -29,8 +30,8 @@ class Result(NamedTuple):
 
 
 def unavailable(reason):
-    """Skip, except in CI, where everything must be there."""
-    (pytest.fail if os.environ.get("AUTOTUNE_REQUIRE_ALL") else pytest.skip)(reason)
+    """Skip, except in CI, where every program must be there."""
+    (pytest.fail if IN_CI else pytest.skip)(reason)
 
 
 def run_cli(monkeypatch, arguments):
