@@ -15,8 +15,14 @@ from kernel_tuner.util import StopCriterionReached, TuningBudget
 from autotune.search.landscape import Landscape
 
 EVALUATIONS = 200  # As many as TPE gets.
-GENETIC = "genetic_algorithm"
-OTHER_STRATEGIES = ("diff_evo", "dual_annealing", "greedy_ils", "pso", "simulated_annealing")
+STRATEGIES = (
+    "genetic_algorithm",
+    "diff_evo",
+    "dual_annealing",
+    "greedy_ils",
+    "pso",
+    "simulated_annealing",
+)
 # Some strategies revisit known points for ever once they have converged.
 _MOST_PROPOSALS = 20 * EVALUATIONS
 

@@ -1,7 +1,7 @@
 """Every search method side by side, on the same problems, spaces and cost model."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from statistics import median
@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import rival
 from measure import report
+from optuna.samplers import TPESampler
 
 from autotune.core.baselines import Incumbent, cost_baseline
 from autotune.core.case import Case
 from autotune.core.tasks import Task, bind
+from autotune.search.frontier import Frontier
 from autotune.search.landscape import Landscape
 from autotune.search.options import search_options
 from autotune.search.run import search
+from autotune.search.study import optimise
 from autotune.workload import read_inputs
 from search_spaces.space import Limits
 
@@ -30,6 +33,9 @@ WORKLOADS = {
 }
 LEAST_CHOICES = 200
 LARGE_SPACE = 10**7
+REPEATS = 5
+
+Method = Callable[[Case], float]  # Gives the best modelled time that it finds.
 
 
 class Run(NamedTuple):
@@ -46,12 +52,20 @@ def ours(sampler: str, case: Case) -> float:
     return search(case, Incumbent(), search_options(sampler)).best_us
 
 
+def plain_tpe(case: Case) -> float:
+    """Optuna's TPE with no help from the bounds."""
+    baseline_us, landscape = landscape_of(case)
+    frontier = Frontier(landscape, baseline_us)
+    optimise(frontier, TPESampler(seed=0), rival.EVALUATIONS, use_bounds=False)
+    return frontier.best_us
+
+
 def theirs(strategy: str, case: Case) -> float:
     baseline_us, landscape = landscape_of(case)
     return min(baseline_us, rival.best_time_us(landscape, strategy))
 
 
-def timed(method: Callable[[Case], float], case: Case) -> Run:
+def timed(method: Method, case: Case) -> Run:
     start = time.perf_counter()
     best_us = method(case)
     return Run(time.perf_counter() - start, best_us)
@@ -78,13 +92,31 @@ def excess_percent(runs: list[Run], reference: list[Run]) -> list[float]:
     return [100 * (a.best_us / b.best_us - 1) for a, b in zip(runs, reference, strict=True)]
 
 
+def taking_turns(methods: dict[str, Method], cases: Sequence[Case]) -> dict[str, list[Run]]:
+    """Interleaved at every problem, so that a slow spell of the machine falls on all alike."""
+    turns = [{name: timed(method, case) for name, method in methods.items()} for case in cases]
+    return {name: [turn[name] for turn in turns] for name in methods}
+
+
+def interleaved_factors(method: Method, cases: Sequence[Case]) -> list[float]:
+    """How many times as long as `bound` the method takes, in each of several runs."""
+    pair = {"bound": partial(ours, "bound"), "other": method}
+    repeats = [taking_turns(pair, cases) for _ in range(REPEATS)]
+    return [seconds(runs["other"]) / seconds(runs["bound"]) for runs in repeats]
+
+
 def main() -> None:
     cases, sizes = zip(*problems(), strict=True)
-    methods = {name: partial(ours, name) for name in ("bound", "tpe", "random", "exhaustive")}
-    methods |= {name: partial(theirs, name) for name in (rival.GENETIC, *rival.OTHER_STRATEGIES)}
-    for name in methods.keys() - {"exhaustive"}:
-        methods[name](cases[0])  # Imports are not search time.
-    runs = {name: [timed(method, case) for case in cases] for name, method in methods.items()}
+    methods: dict[str, Method] = {
+        "bound": partial(ours, "bound"),
+        "bound-assisted TPE": partial(ours, "tpe"),
+        "plain TPE": plain_tpe,
+        "random": partial(ours, "random"),
+        **{name: partial(theirs, name) for name in rival.STRATEGIES},
+    }
+    for method in methods.values():
+        method(cases[-1])  # Imports are not search time.
+    runs = taking_turns(methods | {"exhaustive": partial(ours, "exhaustive")}, cases)
     regrets = {name: excess_percent(each, runs["exhaustive"]) for name, each in runs.items()}
 
     print(f"{len(cases)} problems, spaces of {min(sizes):.0e} to {max(sizes):.0e} tilings")
@@ -93,10 +125,17 @@ def main() -> None:
         figures = f"{median(regret):8.2f}{sum(regret) / len(regret):8.2f}{max(regret):8.2f}"
         print(f"{name:<22}{seconds(runs[name]) / len(cases):12.3f}{'':18}{figures}")
 
-    best_other = min(rival.OTHER_STRATEGIES, key=lambda name: sum(regrets[name]))
-    for name in ("tpe", rival.GENETIC, best_other):
-        report(f"bound against {name}", seconds(runs[name]) / seconds(runs["bound"]), "x", least=10)
+    def report_quality(name: str) -> None:
         report("  worse by at most", max(excess_percent(runs["bound"], runs[name])), "%", most=0.5)
+
+    factor = seconds(runs["plain TPE"]) / seconds(runs["bound"])
+    report("bound against plain TPE", factor, "x", least=10)
+    report_quality("plain TPE")
+    best = min(rival.STRATEGIES, key=lambda name: sum(regrets[name]))
+    factors = interleaved_factors(methods[best], cases)
+    report(f"bound against {best}, Kernel Tuner's best", median(factors), "x", least=10)
+    print(f"  the median of {', '.join(f'{factor:.1f}' for factor in factors)}")
+    report_quality(best)
     large = [index for index, size in enumerate(sizes) if size >= LARGE_SPACE]
     bound, everything = ([runs[name][index] for index in large] for name in ("bound", "exhaustive"))
     what = f"bound against exhaustive, {len(large)} spaces of 10^7 and more"

@@ -6,6 +6,7 @@ for all of them stays a plain value, so code may branch on it.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ T = TypeVar("T", bound=tuple[Any, ...])
 # The outer choices come last, so their flat columns broadcast as they are.
 PLAN_A, PLAN_B, SHARED_1, SHARED_2 = range(4)
 SWEEP_RANK = 5
+_MANY_ROWS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Family(Generic[T]):
 
 
 def along(axis: int, values: Sequence[int] | NDArray[Any]) -> NDArray[Any]:
-    return np.reshape(values, [-1 if index == axis else 1 for index in range(SWEEP_RANK)])
+    return np.asarray(values).reshape((1,) * axis + (-1,) + (1,) * (SWEEP_RANK - axis - 1))
 
 
 def least_along(axis: int, values: Column) -> Column:
@@ -62,15 +64,18 @@ def least_along(axis: int, values: Column) -> Column:
 
 
 def map_columns(tilings: T, change: Callable[[NDArray[Any]], Column]) -> T:
-    return type(tilings)(*(change(v) if isinstance(v, np.ndarray) else v for v in tilings))
+    return type(tilings)(*[change(v) if isinstance(v, np.ndarray) else v for v in tilings])
 
 
 def take(tilings: T, rows: NDArray[Any] | slice) -> T:
-    return map_columns(tilings, lambda column: column[rows])
+    if isinstance(rows, np.ndarray) and rows.dtype == bool:
+        rows = np.flatnonzero(rows)  # Once, where a mask would be scanned for every column.
+    return map_columns(tilings, itemgetter(rows))
 
 
 def shape_of(*columns: Column) -> tuple[int, ...]:
-    return np.broadcast_shapes(*{c.shape for c in columns if isinstance(c, np.ndarray)})
+    shapes = {column.shape for column in columns if isinstance(column, np.ndarray)}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 
 def row_count(tilings: tuple[Any, ...]) -> int:
@@ -94,7 +99,9 @@ def branch(
     options = np.fromiter(values, np.int64)
     upright: Any = map_columns(tilings, lambda column: column[:, None])
     kept = keep(upright._replace(**{name: options[None, :]}))
-    rows, columns = np.nonzero(np.broadcast_to(kept, (row_count(tilings), len(options))))
+    pairs = np.flatnonzero(np.broadcast_to(kept, (row_count(tilings), len(options))))
+    rows = pairs // len(options)
+    columns = pairs - rows * len(options)
     repeated: Any = take(tilings, rows)
     branched: T = repeated._replace(**{name: options[columns]})
     return branched
@@ -107,5 +114,13 @@ def distinct_splits(units: int, cores: int) -> list[int]:
 
 def is_snug(tile: Column, extent: Column, unit: int = 1) -> Column:
     """Whether a tile is the smallest aligned one for its tile count, or a power of two."""
+    if np.size(extent) > _MANY_ROWS and np.shape(tile)[:1] == np.shape(extent)[1:] == (1,):
+        # In `branch`, thousands of rows share a few extents, and integer division is slow.
+        extents, of_row = np.unique(extent.ravel(), return_inverse=True)
+        return _is_snug(tile, extents[:, None], unit).take(of_row, axis=0)
+    return _is_snug(tile, extent, unit)
+
+
+def _is_snug(tile: Column, extent: Column, unit: int) -> Column:
     smallest = round_up(ceil_div(extent, ceil_div(extent, tile)), unit)
     return (tile == smallest) | ((tile & (tile - 1) == 0) & (tile <= extent))

@@ -5,11 +5,12 @@ from math import inf
 
 import numpy as np
 
-from autotune.search.landscape import Completion, Landscape
+from autotune.search.landscape import Completion, Landscape, Rows
 
 PROVED_GAP = 0.005
 _FIRST_REFINEMENT = 256
 _LARGEST_REFINEMENT = 4096
+_LEAST_LOOKAHEAD = 12
 
 
 def gap_between(best_us: float, bound_us: float) -> float:
@@ -61,12 +62,26 @@ class Frontier:
             self._refine()
         return gap_between(self.best_us, self._least_tight_bound())
 
+    def contenders(self) -> Rows:
+        """Every untried choice whose tight bound says that it could gain, in ascending order."""
+        while self._could_gain(self._least_rough_bound()):
+            self._refine()
+        # What cannot beat the best now never will.
+        self._refined = [each for each in self._refined if each[0] < self.best_us]
+        heapq.heapify(self._refined)
+        hopeful = (row for bound, row in self._refined if self._could_gain(bound))
+        return np.array(sorted(set(hopeful) - self._tried), np.intp)
+
+    def _lookahead(self) -> int:
+        """The first trial goes alone, since it often closes the gap or rules most others out."""
+        return max(_LEAST_LOOKAHEAD, self.trials) if self.trials else 1
+
     def most_promising(self) -> int:
-        """Call only while the gap is open. Completes the next few too: a batch costs no more."""
+        """Call only while the gap is open. Completes the next few too, as batches are cheaper."""
         self.gap()
         row = self._refined[0][1]
         if row not in self._completions:
-            upcoming = heapq.nsmallest(max(8, self.trials), self._refined)
+            upcoming = heapq.nsmallest(self._lookahead(), self._refined)
             rows = [row for bound, row in upcoming if self._could_gain(bound)]
             self._complete([row for row in rows if row not in self._completions])
         return row

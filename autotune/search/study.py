@@ -1,21 +1,23 @@
 """One problem as one in-memory Optuna study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import FrozenTrial, Trial, TrialState
+from optuna.trial import FrozenTrial, Trial
 
 from autotune.search.frontier import PROVED_GAP, Frontier
 from autotune.search.landscape import Landscape
 from autotune.search.options import SearchOptions
+from autotune.search.positions import Positions
+
+Chooser = Callable[[Trial], int]  # From a trial's parameters to the number of a choice.
 
 
 class BoundSampler(BaseSampler):
-    """Proposes choices in order of their lower bound, and stops once none can gain."""
+    """Branch and bound: proposes choices in order of their lower bound."""
 
     def __init__(self, frontier: Frontier) -> None:
         self._frontier = frontier
@@ -39,41 +41,16 @@ class BoundSampler(BaseSampler):
     ) -> int:
         return self._frontier.most_promising()
 
-    def after_trial(
-        self,
-        study: optuna.Study,
-        trial: FrozenTrial,
-        state: TrialState,
-        values: Sequence[float] | None,
-    ) -> None:
-        if state == TrialState.COMPLETE and self._frontier.gap() <= PROVED_GAP:
-            study.stop()
+
+def _chooser(frontier: Frontier, sampler: BaseSampler, use_bounds: bool) -> Chooser:
+    landscape = frontier.landscape
+    if isinstance(sampler, BoundSampler):
+        return lambda trial: trial.suggest_int("choice", 0, landscape.choice_count - 1)
+    positions = Positions(landscape)
+    return lambda trial: positions.choose(trial, frontier.contenders() if use_bounds else None)
 
 
-class _PositionChooser:
-    """Optuna refuses choices that change between trials, so each axis is a position in [0, 1]
-    among the values that the earlier axes leave legal."""
-
-    def __init__(self, landscape: Landscape) -> None:
-        self._families = list(landscape.axes())
-
-    def __call__(self, trial: Trial) -> int:
-        rows, axes = self._families[_position(trial, "family", len(self._families))]
-        left = np.arange(len(rows))
-        for name, column in axes.items():
-            if np.any(column != column[0]):
-                values = np.unique(column[left])
-                left = left[column[left] == values[_position(trial, name, len(values))]]
-        return int(rows[left[_position(trial, "variant", len(left))]])
-
-
-def _position(trial: Trial, name: str, count: int) -> int:
-    if count == 1 and name in ("family", "variant"):
-        return 0
-    return min(count - 1, int(trial.suggest_float(name, 0, 1) * count))
-
-
-def _labelling(choose: Callable[[Trial], int], landscape: Landscape) -> Callable[[Trial], int]:
+def _labelling(choose: Chooser, landscape: Landscape) -> Chooser:
     """Parameters are only numbers and positions, so note what each stands for in CANN's names."""
     families = list(landscape.axes())
 
@@ -87,23 +64,33 @@ def _labelling(choose: Callable[[Trial], int], landscape: Landscape) -> Callable
     return choose_and_label
 
 
-def run_study(frontier: Frontier, options: SearchOptions, *, label: bool = False) -> optuna.Study:
+def optimise(
+    frontier: Frontier, sampler: BaseSampler, trials: int, *, use_bounds: bool, label: bool = False
+) -> optuna.Study:
+    """With `use_bounds`, only choices that could still gain are tried, until none is left."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    landscape = frontier.landscape
-
-    def choose_by_number(trial: Trial) -> int:
-        return trial.suggest_int("choice", 0, landscape.choice_count - 1)
-
-    choose: Callable[[Trial], int]
-    if options.sampler == "bound":
-        study = optuna.create_study(sampler=BoundSampler(frontier))
-        choose, worth_trying = choose_by_number, frontier.gap() > PROVED_GAP
-    else:
-        sampler_type = TPESampler if options.sampler == "tpe" else RandomSampler
-        study = optuna.create_study(sampler=sampler_type(seed=options.seed))
-        choose, worth_trying = _PositionChooser(landscape), landscape.choice_count > 0
+    study = optuna.create_study(study_name="tiling", sampler=sampler)
+    choose = _chooser(frontier, sampler, use_bounds)
     if label:
-        choose = _labelling(choose, landscape)
-    if worth_trying:
-        study.optimize(lambda trial: frontier.attempt(choose(trial)), n_trials=options.trials)
+        choose = _labelling(choose, frontier.landscape)
+
+    def is_settled() -> bool:
+        return frontier.gap() <= PROVED_GAP if use_bounds else not frontier.landscape.choice_count
+
+    def objective(trial: Trial) -> float:
+        time_us = frontier.attempt(choose(trial))
+        if is_settled():
+            study.stop()
+        return time_us
+
+    if not is_settled():
+        study.optimize(objective, n_trials=trials)
     return study
+
+
+def run_study(frontier: Frontier, options: SearchOptions, *, label: bool = False) -> optuna.Study:
+    sampler: BaseSampler = BoundSampler(frontier)
+    if options.sampler != "bound":
+        sampler = {"tpe": TPESampler, "random": RandomSampler}[options.sampler](seed=options.seed)
+    use_bounds = options.sampler != "random"
+    return optimise(frontier, sampler, options.trials, use_bounds=use_bounds, label=label)

@@ -1,17 +1,33 @@
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pytest
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from autotune.core.baselines import Incumbent
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.search.frontier import PROVED_GAP, Frontier
 from autotune.search.job import Job
-from autotune.search.options import SearchOptions
+from autotune.search.landscape import Landscape
+from autotune.search.options import SearchOptions, search_options
+from autotune.search.run import search
+from autotune.search.study import run_study
+from search_spaces.space import Limits
 from tests.autotune.test_cli import CONV, INLINE, ON_950
 from tests.support import case_of
 
 TUNE = ("tune", "wide_conv_report", "--json", "--studies", "studies.log")
+POINTWISE = {
+    "op": "conv2d",
+    "batch": 16,
+    "cin": 576,
+    "cout": 96,
+    "hin": 14,
+    "win": 14,
+    "kh": 1,
+    "kw": 1,
+}
 
 
 def studies():
@@ -56,3 +72,35 @@ def test_trials_travel_only_on_request():
     searched = Job(case_of(CONV), Incumbent(), SearchOptions()).run()
     assert searched.result.trials > 0
     assert searched.trials == []
+
+
+def test_tpe_spends_no_trial_on_a_choice_that_was_tried_or_cannot_gain():
+    case = case_of(POINTWISE)
+    baseline, tiling = cost_baseline(case, Incumbent())
+    landscape = Landscape(case, tiling, Limits())
+    frontier, tried = Frontier(landscape, baseline.time_us), []
+    attempt = frontier.attempt
+
+    def watch(row):
+        assert landscape.tight_bounds(np.array([row]))[0] < frontier.best_us
+        tried.append(row)
+        return attempt(row)
+
+    frontier.attempt = watch
+    run_study(frontier, search_options("tpe"))
+    assert len(set(tried)) == len(tried) > 1
+    optimum_us = search(case, Incumbent(), SearchOptions()).best_us
+    assert frontier.best_us == pytest.approx(optimum_us, rel=PROVED_GAP)
+    assert frontier.gap() <= PROVED_GAP
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_a_seed_repeats_its_trials(sampler):
+    def values(seed):
+        trials = []
+        search(
+            case_of(POINTWISE), Incumbent(), search_options(sampler, 5, seed), kept_trials=trials
+        )
+        return [trial.value for trial in trials]
+
+    assert values(1) == values(1) != values(2)
