@@ -25,6 +25,8 @@ class Model(Generic[P, T]):
     essentials: Callable[[P, Platform], Essentials]
     # Names the kernel if the model does not cover it. A gain from leaving one is never `clear`.
     blind_spot: Callable[[P, Platform, T], str | None] = lambda *_: None
+    # Names an option of the problem that was never timed. A gain with it is never `clear`.
+    untimed: Callable[[P, Platform], str | None] = lambda *_: None
 
     def in_loop(self, problem: P, platform: Platform, work: Work, weight_sets: int | None) -> Work:
         """The work of one pass of a loop over this many sets of weights; None is a cold start.

@@ -3,7 +3,7 @@
 from search_spaces.matmul_v3.heuristic import heuristic
 from search_spaces.matmul_v3.problem import MatmulV3Problem, normalise
 from search_spaces.matmul_v3.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.matmul_v3.rules import rules
+from search_spaces.matmul_v3.rules import RULE_TITLES, rules
 from search_spaces.matmul_v3.shares import core_shares
 from search_spaces.matmul_v3.space import space
 from search_spaces.operator import Operator
@@ -23,6 +23,7 @@ OPERATOR = Operator(
     decision_names=DECISION_NAMES,
     decisions=decisions,
     core_shares=core_shares,
+    rule_titles=RULE_TITLES,
     caution=(
         "CANN sends many shapes to MatMulV2, which reads no MatMulV3 bank; an entry takes effect "
         "only where a profile's op_summary or kernel_details shows the type MatMulV3"

@@ -21,6 +21,7 @@ from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.tiling import k_blocks, sides
 from search_spaces.matmul_v3 import builders
 from search_spaces.matmul_v3.heuristic.l2_tiles import CACHED_SHARE_OF_L2
+from search_spaces.matmul_v3.kernels import kernel_needs
 from search_spaces.matmul_v3.patterns import (
     HOLD_A,
     HOLD_B,
@@ -32,7 +33,7 @@ from search_spaces.matmul_v3.patterns import (
     Pattern,
 )
 from search_spaces.matmul_v3.problem import MatmulV3Problem, geometry
-from search_spaces.matmul_v3.rules import kernel_needs, rules
+from search_spaces.matmul_v3.rules import rules
 from search_spaces.matmul_v3.tiling import (
     IN_PIECES,
     IN_STRIPS,

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import autotune
@@ -142,6 +142,47 @@ def test_serial_split_k_runs_with_zero_tile_counts_but_never_wins_with_them():
     assert "l2_tiles" in judgement.advisories
 
 
+RAGGED_PANEL = line(128, 1793, 32768)
+RAGGED_ROWS = line(16, 16, 1000, **FLOAT32_NT)  # Repacked with HF32 alone.
+ONE_BLOCK = dict.fromkeys(("singleCoreM", "singleCoreN", "baseM", "baseN"), 16) | {"usedCoreNum": 1}
+LEGAL_BUT_NO_WINNER = {
+    "exact_ragged_panel": (RAGGED_PANEL, {"singleCoreN": 1793}, "panel_tail"),
+    "other_walk": (line(4096, 4096, 32768), {"tilingEnable": 2, "l2IterateOrder": 2}, "walk"),
+    "other_order": (TEMPLATES[3], {"iterateOrder": 0}, "pattern"),
+    "spare_depth": (TEMPLATES[0], {"stepKa": 1, "stepKb": 1, "depthA1": 4, "depthB1": 4}, "R7"),
+    "atomic_under_hf32": (RAGGED_ROWS, ONE_BLOCK | {"tilingEnable": 4}, "template"),
+    "staggered_under_hf32": (RAGGED_ROWS, ONE_BLOCK | {"tilingEnable": 10000}, "template"),
+}
+
+
+@pytest.mark.parametrize(
+    ("problem", "changes", "rule"), LEGAL_BUT_NO_WINNER.values(), ids=LEGAL_BUT_NO_WINNER
+)
+def test_a_record_that_runs_may_still_be_no_winner(problem, changes, rule):
+    subject = case_of(problem)
+    judgement = subject.judge(edited(subject, **changes))
+    assert judgement.legal
+    assert rule in judgement.advisories
+
+
+@pytest.mark.parametrize("problem", [*TEMPLATES.values(), RAGGED_PANEL])
+def test_every_rule_has_a_title(problem):
+    subject = case_of(problem)
+    rules = subject.operator.rules(subject.problem, subject.platform, subject.heuristic().tiling)
+    assert {rule.name for rule in rules} <= subject.operator.rule_titles.keys()
+
+
+def test_the_rules_agree_with_a_device(shared_lines):
+    def is_legal(row):
+        subject = case_of(row)
+        return subject.judge(subject.read(row["tiling"])).legal
+
+    failures = shared_lines("measured/matmul_v3_failures.jsonl")
+    assert not any(is_legal(row) for row in failures if row["failure"] != "unexplained")
+    timed = shared_lines("measured/matmul_v3_candidates.jsonl")
+    assert all(is_legal(row) for row in timed if "tiling" in row)
+
+
 @pytest.mark.parametrize("template", [0, 2, 3])
 def test_a_template_can_be_pinned(template):
     assert best(case(512, 1024, 8192), pins={"tilingEnable": template})["tilingEnable"] == template
@@ -156,6 +197,7 @@ def test_the_atomic_template_is_searched_only_on_request():
 @settings(max_examples=30)
 @given(small_lines(), st.sampled_from([0, 2, 3]))
 def test_a_winner_is_legal_for_every_m_and_n_of_its_bank_key(problem, template):
+    assume(template != 3 or problem["k"] > 384)  # It needs two slices.
     subject = case_of(problem)
     if record := best(subject, pins={"tilingEnable": template}):
         for end in (0, -1):

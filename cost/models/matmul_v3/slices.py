@@ -19,7 +19,7 @@ from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, minimum, where
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.rules import l0_doubled
 from search_spaces.matmul.tiling import N_FIRST, sides
-from search_spaces.matmul_v3.tiling import IN_PIECES, MatmulV3Tiling
+from search_spaces.matmul_v3.tiling import IN_STRIPS, MatmulV3Tiling
 
 
 class _Share(NamedTuple):
@@ -96,7 +96,7 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     cores, rounds = np.minimum(blocks, tiling.cores), pieces(blocks, tiling.cores)
     strip = minimum(tiling.step_m * tiling.base_m, rows)
     strips, parts = pieces(rows, strip), pieces(columns, tiling.step_n * tiling.base_n)
-    in_pieces = tiling.l2_order == IN_PIECES
+    in_pieces = tiling.l2_order != IN_STRIPS
     share = _Share(
         cores,
         rows,

@@ -2,17 +2,29 @@
 
 from typing import Any
 
-from cost.replay.errors import NotCoveredError
+from cost.replay.errors import NotCoveredError, require
 from cost.replay.matmul.library import Library
 from cost.replay.matmul.product import Product
 from cost.replay.matmul_v3.base import walk_base
 from cost.replay.matmul_v3.split_k import walk_atomic, walk_deterministic, walk_serial
 from cost.replay.run import Run, require_cores
 
-_WALKS = {0: walk_base, 2: walk_serial, 3: walk_deterministic, 4: walk_atomic}
+_WALKS = {
+    0: walk_base,
+    2: walk_serial,
+    3: walk_deterministic,
+    4: walk_atomic,
+    10000: walk_base,  # Its cores start at different tiles of K, and add up the same terms.
+}
+_NARROW_OUTPUTS = (1020, 2020)
 
 
 def walk(problem: Any, tiling: Any, run: Run) -> None:
+    if tiling.kernel in _NARROW_OUTPUTS:
+        require(
+            tiling.base_n >= problem.n,
+            f"one base block covers each row, so column {tiling.base_n} is never written",
+        )
     if (template := _WALKS.get(tiling.kernel)) is None:
         raise NotCoveredError(f"replay has no walk for tilingEnable={tiling.template}")
     require_cores(tiling.cores, run.platform.cube_cores)

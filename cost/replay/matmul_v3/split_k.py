@@ -8,11 +8,13 @@ from cost.replay.launch import even_shares
 from cost.replay.loops import Loop, as_slice
 from cost.replay.matmul.library import Call, Library
 from cost.replay.matmul_v3.base import computed_part
-from search_spaces.arithmetic import ACCUMULATOR_BYTES, ceil_div
+from search_spaces.arithmetic import ACCUMULATOR_BYTES, ceil_div, round_up
 
 _COMPILED_EDGE, _COMPILED_K_BYTES = 128, 256  # The deterministic template's base block.
 # Its L1 plans, as stepM, stepN, stepKa, stepKb and iterateOrder.
 _COMPILED_PLANS = ((3, 1, 3, 3, 1), (1, 3, 3, 3, 0))
+_ONE_BLOCK_PLAN = (3, 1, 3, 3, 0)
+_PADDED_ROW_BYTES = 256  # A panel's rows of sums are padded to a multiple of this.
 
 
 def _block_outline(block: tuple[range, range]) -> tuple[int, int]:
@@ -78,6 +80,17 @@ def _strips_and_pieces(
     return Loop([rows]), Loop(pieces)
 
 
+def _require_room_for_panel(problem: Any, tiling: Any, last_width: int) -> None:
+    in_panels = tiling.core_n != problem.n if tiling.order else tiling.core_m != problem.m
+    row_bytes = round_up(last_width * ACCUMULATOR_BYTES, _PADDED_ROW_BYTES)
+    room_bytes = tiling.core_n * ACCUMULATOR_BYTES
+    require(
+        not in_panels or row_bytes <= room_bytes,
+        f"the last panel has rows of {row_bytes} bytes in a buffer for rows of {room_bytes}, "
+        "so it overwrites the sums of the next core",
+    )
+
+
 def walk_deterministic(library: Library) -> None:
     """Each core sums a run of slices in a buffer of its own; the buffers are then added."""
     product, tiling, run = library.product, library.tiling, library.run
@@ -93,6 +106,12 @@ def walk_deterministic(library: Library) -> None:
     require(
         shares[-1], f"the buffer of core {len(slices)} is never written, but is added to the output"
     )
+    require(
+        len(shares) > 1,
+        "the vector cores wait for their load only before they add a second buffer, "
+        "so they convert a single one before it has arrived",
+    )
+    _require_room_for_panel(problem, tiling, len(blocks[-1][1]))
     rows, columns = map(set, zip(*blocks, strict=True))
     product.terms.write_grid(rows, columns, chain.from_iterable(shares))
     product.terms.check()
@@ -108,7 +127,8 @@ def walk_deterministic(library: Library) -> None:
         if run.computes:
             product.output += sums
     plan = tiling.step_m, tiling.step_n, tiling.step_ka, tiling.step_kb, tiling.order
-    if plan not in _COMPILED_PLANS:
+    is_one_block = max(problem.m, problem.n) <= _COMPILED_EDGE
+    if plan not in _COMPILED_PLANS and not (is_one_block and plan == _ONE_BLOCK_PLAN):
         raise NotCoveredError("deterministic split-K is known only with its two L1 plans")
 
 

@@ -34,6 +34,15 @@ LEGAL = {
     "serial_strips": (BIAS, SERIAL),
     "serial_pieces": ({}, SERIAL | {"l2IterateOrder": 1}),
     "serial_without_l2_tiles": ({}, SERIAL | {"l2MTileCnt": 0, "l2NTileCnt": 0}),
+    "serial_other_order": ({}, SERIAL | {"l2IterateOrder": 2}),
+    "staggered": ({}, BASE | {"tilingEnable": 10000}),
+    "spare_depth": ({}, BASE | {"stepKa": 1, "stepKb": 1}),
+    "padded_panel": ({"n": 385}, DETERMINISTIC | {"singleCoreN": 448}),
+    "no_panels": ({"n": 385}, DETERMINISTIC | {"singleCoreN": 385}),
+    "one_block_either_order": (
+        {"m": 128, "n": 128},
+        DETERMINISTIC | {"singleCoreN": 128, "iterateOrder": 0},
+    ),
     "deterministic": (BIAS, DETERMINISTIC),
     "atomic": (FLOAT32, ATOMIC),
 }
@@ -63,6 +72,9 @@ BREACHES = {
     "bias_in_pieces": (BIAS, SERIAL | {"l2IterateOrder": 1}, "walk", "bias of the first"),
     "other_block": ({}, DETERMINISTIC | {"baseN": 64}, "compiled_block", "is compiled for"),
     "idle_core": ({}, DETERMINISTIC | {"usedCoreNum": 4}, "cores", "core 3 is never written"),
+    "one_core": ({}, DETERMINISTIC | {"usedCoreNum": 1}, "one_core_sum", "before it has arrived"),
+    "panel": ({"n": 385}, DETERMINISTIC | {"singleCoreN": 400}, "panel_tail", "the next core"),
+    "wide_output": ({}, BASE | {"tilingEnable": 1020}, "wide_output", "column 64 is never"),
     "lost_slice": (FLOAT32, ATOMIC | {"usedCoreNum": 15}, "cores", "512] is never written"),
     "spare_core": (FLOAT32, ATOMIC | {"usedCoreNum": 17}, "cores", "beyond the end of K"),
     "atomic_block": (FLOAT32, ATOMIC | {"baseM": 64}, "one_block", "[64, 0, 0] is never written"),
@@ -87,7 +99,7 @@ def test_a_record_that_breaks_one_rule_fails(line, record, rule, expected):
 @pytest.mark.parametrize(
     "record",
     [
-        *(BASE | {"tilingEnable": digits} for digits in (5, 6, 10, 12, 20, 1020, 2003, 10000)),
+        *(BASE | {"tilingEnable": digits} for digits in (5, 6, 10, 12, 20, 2003)),
         DETERMINISTIC | {"iterateOrder": 0},
         DETERMINISTIC | {"l2MTileCnt": 0},
     ],
