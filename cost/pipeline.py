@@ -28,6 +28,7 @@ class _Terms(NamedTuple):
     store: _Stream
     gm_us: Column
     issuing_us: tuple[Column, ...]  # The scalar unit's parts; it runs ahead of the other pipes.
+    preparing: tuple[tuple[Column, Column], ...]  # (busy time, share of the core's time after it)
 
 
 class Breakdown(NamedTuple):
@@ -37,7 +38,7 @@ class Breakdown(NamedTuple):
     cores: int
 
 
-def _stream(machine: Machine, traffic: Traffic, cores: Column) -> _Stream:
+def _stream(machine: Machine, traffic: Traffic, cores: Column, compute_us: Column) -> _Stream:
     rates, link = machine.rates, traffic.link
     l2_share = rates["l2_bytes_per_core_cycle"] * machine.platform.cube_cores / cores
     cycles = (
@@ -62,6 +63,8 @@ def _stream(machine: Machine, traffic: Traffic, cores: Column) -> _Stream:
         traffic.overlap == Overlap.NONE,
     )
     exposed = waited + shown * (moving - waited)
+    if np.any(traffic.beside_compute):
+        exposed = np.maximum(waited, exposed - traffic.beside_compute * compute_us)
     if traffic.wakes_vector_cores is False:
         return _Stream(moving, exposed, edge)
     waking = traffic.wakes_vector_cores * rates["vector_start_us"]
@@ -70,13 +73,15 @@ def _stream(machine: Machine, traffic: Traffic, cores: Column) -> _Stream:
 
 def _terms(machine: Machine, work: Work) -> _Terms:
     launch = machine.rates["launch_us"] + work.cores * machine.rates["core_start_us"]
+    compute_us = work.compute.time(machine).elapsed_us
     return _Terms(
         fixed_us=launch + sum(stage.time(machine).elapsed_us for stage in work.serial),
-        loads=tuple(_stream(machine, load, work.cores) for load in work.loads),
-        compute_us=work.compute.time(machine).elapsed_us,
-        store=_stream(machine, work.store, work.cores),
+        loads=tuple(_stream(machine, load, work.cores, compute_us) for load in work.loads),
+        compute_us=compute_us,
+        store=_stream(machine, work.store, work.cores, compute_us),
         gm_us=machine.gm_us(work.gm_bytes),
         issuing_us=tuple(machine.microseconds(machine.rates[rate]) * n for rate, n in work.issued),
+        preparing=tuple((machine.rates[rate] * n, share) for rate, n, share in work.prepared),
     )
 
 
@@ -95,6 +100,8 @@ def _total_us(machine: Machine, terms: _Terms) -> Column:
     core = waiting + side_by_side(hidden, consuming)
     if terms.issuing_us:
         core = np.maximum(core, sum(sorted(terms.issuing_us, key=np.size)))
+    for preparing_us, last_round_share in terms.preparing:
+        core = np.maximum(core, preparing_us + last_round_share * core)
     return terms.fixed_us + np.maximum(core, terms.gm_us)
 
 
@@ -132,6 +139,7 @@ def tight_bound_us(machine: Machine, work: Work, least: Callable[[Column], Colum
         store=_Stream(*map(least, terms.store)),
         gm_us=least(terms.gm_us),
         issuing_us=tuple(map(least, terms.issuing_us)),
+        preparing=tuple((least(busy_us), least(share)) for busy_us, share in terms.preparing),
     )
     return _total_us(machine, best)
 
@@ -145,6 +153,7 @@ def breakdown(machine: Machine, work: Work) -> Breakdown:
         *(item for stage in stages for item in stage.pipes_us.items()),
         (work.store.link.pipe, terms.store.busy_us),
         *(("scalar", each) for each in terms.issuing_us),
+        *(("vector", busy_us) for busy_us, _ in terms.preparing),
         ("gm", terms.gm_us),
     ]
     pipes: dict[str, float] = {}

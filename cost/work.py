@@ -50,6 +50,7 @@ class Traffic(NamedTuple):
     wakes_vector_cores: Column = False  # How often.
     cold_bytes: Column = 0  # Those of the bytes that the core waits for from GM, not from L2.
     restarts: Column = 0  # Transfers after the first that open a new block of the output.
+    beside_compute: Column = 0  # With one buffer: the share of the compute stage that hides it.
 
 
 class ComputeTime(NamedTuple):
@@ -63,6 +64,14 @@ class Compute(Protocol):
     def time(self, machine: Machine) -> ComputeTime: ...
 
 
+class Preparation(NamedTuple):
+    """What the vector cores make ready for each round of the work, during the round before."""
+
+    rate: str  # In microseconds for one turn.
+    turns: Column  # Those that follow each other, not counting the first round's.
+    last_round_share: Column  # Of the core's time; it starts after the last turn.
+
+
 class Work(NamedTuple):
     cores: Column  # Those that have something to do.
     loads: tuple[Traffic, ...]
@@ -71,6 +80,7 @@ class Work(NamedTuple):
     gm_bytes: Column  # Of the whole chip: what L2 cannot serve or absorb.
     serial: tuple[Compute, ...] = ()  # Stages before or after the rest, which nothing overlaps.
     issued: tuple[tuple[str, Column], ...] = ()  # By the scalar unit: (rate in cycles, count)
+    prepared: tuple[Preparation, ...] = ()
 
 
 class Essentials(NamedTuple):
