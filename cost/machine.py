@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -33,17 +34,42 @@ class Machine:
     def gm_us(self, gm_bytes: Column) -> Column:
         return gm_bytes / (self.platform.gm_gb_per_s * 1e3 * self.rates["gm_efficiency"])
 
+    def rate_range(self, name: str) -> tuple[float, float]:
+        """What is physically plausible, widened to take in a user's own value."""
+        row, rate = rate_table()[name], float(self.rates[name])
+        least, most = row.get(f"range_{self.platform.arch}", row.get("range", (0.0, np.inf)))
+        return min(float(least), rate), max(float(most), rate)
+
     def with_each_rate_moved(self, share: float) -> "Machine":
-        """Many machines at once: in each column one rate is lower or higher by this share."""
+        """Many machines at once: in each column one rate is lower or higher by this share, within
+        its range. Further columns put the guessed rates at the ends of theirs, in every way."""
+        if share not in self._moved:
+            self._moved[share] = self._move_rates(share)
+        return self._moved[share]
+
+    @cached_property
+    def _moved(self) -> dict[float, "Machine"]:
+        return {}
+
+    def _move_rates(self, share: float) -> "Machine":
         moves = np.eye(len(self.rates))
         factors = 1 + share * np.hstack([-moves, moves])
-        moved = zip(self.rates.items(), factors, strict=True)
-        return replace(self, rates={name: rate * factor for (name, rate), factor in moved})
+        guessed = [name for name in self.rates if rate_table()[name].get("guessed")]
+        corners = list(product(*map(self.rate_range, guessed))) if guessed else []
+        ends = dict(zip(guessed, zip(*corners, strict=True), strict=True))
+        moved = {
+            name: np.append(
+                np.clip(rate * factor, *self.rate_range(name)),
+                ends.get(name, [rate] * len(corners)),
+            )
+            for (name, rate), factor in zip(self.rates.items(), factors, strict=True)
+        }
+        return replace(self, rates=moved)
 
 
 @cache
 def rate_table() -> dict[str, dict[str, Any]]:
-    """Each rate's source and its values by architecture."""
+    """Each rate's source, its range and its values by architecture."""
     table: dict[str, dict[str, Any]] = {}
     for path in sorted((files("cost") / "rates").iterdir(), key=lambda path: path.name):
         table |= tomllib.loads(path.read_text("utf-8"))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from cost.calibration.timings import Floats, Timing, measured_us, positions_by, predictor, sweeps
-from cost.rates_file import rate_ceiling
 
 FOLDS = 5
 _NOISE = 0.1  # Of a log time. Beyond this an error counts in proportion, not by its square.
@@ -15,7 +14,7 @@ _NOISE = 0.1  # Of a log time. Beyond this an error counts in proportion, not by
 # the rows because the model's errors are systematic, and do not average out.
 _PRIOR_ERROR = 0.03
 _SWEEP_WEIGHT = 2.0  # A tuner needs the order within a sweep more than the times.
-_FURTHEST_MOVE = np.log(20.0)
+_FURTHEST_FACTOR = 20.0  # For a rate whose range is open, or starts at 0.
 _FIXED_COST_UNIT_US = 10.0
 _FIXED_COST_PRIOR = 0.1  # Weak, but enough that the launch takes what all setups share.
 _STEP = 1e-4
@@ -38,12 +37,14 @@ class _Objective:
 
     def __init__(self, timings: Sequence[Timing], held: Collection[str]) -> None:
         self.predict, self.measured = predictor(timings), measured_us(timings)
-        modelled = self.predict({})
+        modelled, machine = self.predict({}), timings[0].machine
         self.start = {
             name: float(rate)
-            for name, rate in timings[0].machine.rates.items()
+            for name, rate in machine.rates.items()
             if name not in held and np.any(self.predict({name: rate * 0.5}) != modelled)
         }
+        factors = [np.divide(machine.rate_range(name), rate) for name, rate in self.start.items()]
+        self.limits = np.log(np.clip(factors, 1 / _FURTHEST_FACTOR, _FURTHEST_FACTOR)).T
         self.sweeps = sweeps(timings)
         self.problems = list(positions_by(each.dimensions for each in timings).values())
         # A long sweep of one shape must not outweigh all other shapes.
@@ -84,10 +85,9 @@ class _Objective:
             residuals = self.residuals(point + steps, weights)
             return np.asarray((residuals[1:] - residuals[0]).T / _STEP)
 
-        ceilings = [np.log(rate_ceiling(name) / rate) for name, rate in self.start.items()]
         setups = len(self.in_setup)
-        lower = np.append(np.full(len(ceilings), -_FURTHEST_MOVE), np.full(setups, -_STEP))
-        upper = np.append(np.minimum(ceilings, _FURTHEST_MOVE), np.full(setups, np.inf))
+        lower = np.append(self.limits[0], np.full(setups, -_STEP))
+        upper = np.append(self.limits[1], np.full(setups, np.inf))
         point = least_squares(
             residuals_at,
             np.zeros(lower.size),

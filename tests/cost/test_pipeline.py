@@ -1,10 +1,11 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from cost import pipeline
 from cost.cube import CubeSteps
-from cost.machine import Machine, machine_for
+from cost.machine import Machine, machine_for, rate_table
 from cost.work import GM_TO_L1, L0C_TO_GM, Overlap, Traffic, Work
 from search_spaces.platforms import load_platform
 from tests.support import SOC_950
@@ -52,12 +53,25 @@ def test_the_busiest_pipe_is_the_bottleneck():
 def test_moving_every_rate_at_once_equals_moving_each_alone():
     given = work(Overlap.FULL, Overlap.PIECEWISE)
     together = pipeline.time_us(REAL.with_each_rate_moved(0.3), given)
-    alone = [
-        pipeline.time_us(replace(REAL, rates={**REAL.rates, name: rate * factor}), given)
+    moves = [
+        {name: np.clip(rate * factor, *REAL.rate_range(name))}
         for factor in (0.7, 1.3)
         for name, rate in REAL.rates.items()
     ]
-    assert together.tolist() == pytest.approx(alone)
+    alone = [pipeline.time_us(replace(REAL, rates=REAL.rates | move), given) for move in moves]
+    assert together.tolist()[: len(alone)] == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("soc", [SOC_950, "Ascend910B2", "Ascend310P3", "MC62CM12AA"])
+def test_a_moved_rate_stays_in_its_range_and_a_guessed_one_reaches_both_ends(soc):
+    machine = machine_for(load_platform(soc))
+    moved = machine.with_each_rate_moved(0.3).rates
+    assert moved["piecewise_overlap"].max() == 1
+    for name, row in rate_table().items():
+        least, most = machine.rate_range(name)
+        assert least <= moved[name].min() <= moved[name].max() <= most, name
+        if row.get("guessed"):
+            assert (moved[name].min(), moved[name].max()) == (least, most)
 
 
 def with_load(**changes):
