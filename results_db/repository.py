@@ -49,8 +49,12 @@ class Repository:
     def close(self) -> None:
         self._database.engine.dispose()
 
+    @property
+    def exists(self) -> bool:
+        return self._database.revision() is not None
+
     def require_existing(self) -> None:
-        if self._database.revision() is None:
+        if not self.exists:
             raise RepositoryError(
                 f"there is no repository at {self.name}; run `autotune tune` first"
             )
