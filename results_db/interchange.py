@@ -13,7 +13,7 @@ import msgspec
 
 from results_db import rows, schema
 from results_db.banks import Bank, UnsupportedEntryError
-from results_db.banks.checking import Finding, check_entry
+from results_db.banks.checking import Finding, check_kept_entry
 from results_db.facts import (
     RUN_STATUSES,
     BankEntry,
@@ -39,7 +39,7 @@ from search_spaces.fields import (
     read_problem,
     require_within,
 )
-from search_spaces.platforms import MAX_CORES, known_platforms
+from search_spaces.platforms import MAX_CORES, platforms_by_any_name
 from search_spaces.registry import OPERATORS, load_operator
 
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
@@ -115,10 +115,10 @@ def _refuse_constant(name: str) -> None:
 
 def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
     entry = msgspec.convert(row, BankEntry)
-    if (platform := known_platforms().get(entry.soc)) is None:
+    if (platform := platforms_by_any_name().get(entry.soc)) is None:
         return Finding("ok"), [entry]  # It was checked against its platform file when imported.
     bank = Bank(entry.soc, entry.cores, entry.bank_op)
-    finding = check_entry(entry.line, bank, platform.with_cores(entry.cores))
+    finding = check_kept_entry(entry.line, bank, platform.with_cores(entry.cores))
     return finding, [replace(entry, bank_key=finding.bank_key)] if finding.bank_key else []
 
 

@@ -20,8 +20,8 @@ PROBLEMS_AFTER = (
 GUESSED_KEYS = select(_PROBLEMS.key).where(_PROBLEMS.guessed != "")
 BANK_ENTRIES = select(schema.bank_entries)
 BANK_ENTRIES_OF_KEY = BANK_ENTRIES.filter_by(
-    **{name: bindparam(name) for name in ("soc", "cores", "bank_op", "bank_key")}
-)
+    **{name: bindparam(name) for name in ("cores", "bank_op", "bank_key")}
+).where(schema.bank_entries.c.soc.in_([bindparam("soc"), bindparam("other_soc")]))
 WORKLOADS = select(schema.workloads)
 RANGES = select(schema.ranges).order_by(*schema.ranges.primary_key)
 RANGES_OF_KEY = RANGES.filter_by(key=bindparam("key"))

@@ -81,12 +81,10 @@ class Repository:
             last = problems[-1].key
 
     def imported(self, bank: Bank, bank_key: str) -> list[BankEntry]:
-        address: Record = {
-            "soc": bank.soc,
-            "cores": bank.cores,
-            "bank_op": bank.op,
-            "bank_key": bank_key,
-        }
+        """Under whichever of its names the chip's bank was imported."""
+        names = [each.soc for each in bank.under_every_name]
+        address: Record = {"cores": bank.cores, "bank_op": bank.op, "bank_key": bank_key}
+        address |= {"soc": names[0], "other_soc": names[-1]}
         return _sorted_entries(self._rows(queries.BANK_ENTRIES_OF_KEY, **address))
 
     def all_imported(self) -> list[BankEntry]:

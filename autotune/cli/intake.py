@@ -17,13 +17,16 @@ _SOUND = ("ok", "unsupported")
 
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE", help="CANN banks, our JSON Lines exports, or folders of them."),
+    Argument(
+        metavar="FILE",
+        help="CANN banks, our JSON Lines exports, a device kit's results, or folders of them.",
+    ),
 ]
 
 
 @with_groups
 def import_(files: Files, common: Common) -> None:
-    """Load banks as baselines, or merge another repository."""
+    """Load banks as baselines, take a device's timings, or merge another repository."""
     with common.tuner() as tuner:
         checked = tuner.imported_lines(files)
     flawed = [line for line in checked if line.finding.status not in _SOUND]

@@ -1,11 +1,12 @@
-"""Reading banks and exports, for `check` and `import`."""
+"""Reading banks, exports and a device kit's results, for `check` and `import`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from autotune.core.case import Case
+from autotune.core.listener import Listener
 from cost.machine import machine_for
 from results_db import Repository
 from results_db.banks import Bank
@@ -15,16 +16,19 @@ from results_db.banks.files import BANK_FILE_GLOB, bank_named_by, read_bank
 from results_db.facts import (
     BankEntry,
     Fact,
+    Measurement,
     SearchResult,
     StoredProblem,
     StoredRange,
     StoredWorkload,
 )
 from results_db.interchange import EXPORT_FILE, FORMAT_MARK, read_facts
+from results_db.kit_results import CANDIDATES_FILE, RESULTS_FILE, read_kit_results
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, problem_fields
-from search_spaces.platforms import MAX_CORES, Platform, known_platforms
+from search_spaces.platforms import MAX_CORES, Platform, platforms_by_any_name
 from search_spaces.registry import operator_of_bank
+from search_spaces.releases import Release
 
 _LINES_PER_TRANSACTION = 2000
 
@@ -51,14 +55,24 @@ class CheckedLine:
         }
 
 
-def check_files(paths: Iterable[Path], given: Sequence[Platform]) -> Iterator[CheckedLine]:
+def check_files(
+    paths: Iterable[Path],
+    given: Sequence[Platform],
+    release: Release | None = None,
+    listener: Listener | None = None,
+) -> Iterator[CheckedLine]:
     """`given` platforms serve a bank whose name gives no SoC, or one that is not bundled."""
-    for path in _files(paths):
-        lines = read_bank(path)
-        if any(f'"{FORMAT_MARK}"' in line for _, line in lines):
-            yield from (_export_line(path, number, line) for number, line in lines)
-        elif lines:
-            yield from _bank_lines(path, lines, given)
+    listener = listener or Listener()
+    for named in paths:
+        files, candidates = _files_in(named) if named.is_dir() else ([named], set())
+        if candidates:
+            listener.say(
+                f"{named} holds a device kit with no {RESULTS_FILE} yet; its banks are untried "
+                "candidates, which are judged but never imported"
+            )
+        for path in files:
+            for line in _check_file(path, given, release, listener):
+                yield replace(line, facts=[]) if path in candidates else line
 
 
 def store_lines(checked: Iterable[CheckedLine], repository: Repository) -> None:
@@ -67,14 +81,46 @@ def store_lines(checked: Iterable[CheckedLine], repository: Repository) -> None:
         repository.store(fact for line in batch for fact in line.facts)
 
 
-def _files(paths: Iterable[Path]) -> Iterator[Path]:
-    for path in paths:
-        if not path.is_dir():
-            yield path
-        elif found := sorted([*path.rglob(BANK_FILE_GLOB), *path.rglob(EXPORT_FILE)]):
-            yield from found
-        else:
-            raise AutotuneError(f"{path} holds no {BANK_FILE_GLOB} and no {EXPORT_FILE}")
+def _check_file(
+    path: Path, given: Sequence[Platform], release: Release | None, listener: Listener
+) -> Iterable[CheckedLine]:
+    lines = read_bank(path)
+    if kit := read_kit_results(path, lines):
+        checked = [_export_line(path, number, line) for number, line in kit.lines]
+        _tell_of_run(path, checked, kit.finished, listener)
+        return checked
+    if any(f'"{FORMAT_MARK}"' in line for _, line in lines):
+        return (_export_line(path, number, line) for number, line in lines)
+    return _bank_lines(path, lines, given, release) if lines else []
+
+
+def _tell_of_run(
+    path: Path, checked: Sequence[CheckedLine], finished: bool, listener: Listener
+) -> None:
+    if not finished:
+        listener.say(f"{path} is from a run that was interrupted; `python run.py` resumes it")
+    notes = []
+    for line in checked:
+        match line.facts:
+            case [StoredProblem() as problem, Measurement() as run] if run.status != "ok":
+                subject = "the baseline" if run.is_baseline else "a candidate"
+                detail = f" ({run.detail})" if run.detail else ""
+                notes.append((problem.name, f"{subject}: {run.status}{detail}"))
+    listener.say_grouped(dict.fromkeys(notes))
+
+
+def _files_in(folder: Path) -> tuple[list[Path], set[Path]]:
+    """What the folder holds to be read, and those of its banks that are a kit's candidates."""
+    kits = {listing.parent for listing in folder.rglob(CANDIDATES_FILE)}
+    banks = sorted([*folder.rglob(BANK_FILE_GLOB), *folder.rglob(EXPORT_FILE)])
+    # The name is a common one, so it is not sought among banks that belong to no kit.
+    beside = sorted(kits) if kits or banks else [folder]
+    results = [path for each in beside if (path := each / RESULTS_FILE).exists()]
+    timed = {path.parent for path in results}
+    banks = [path for path in banks if timed.isdisjoint(path.parents)]
+    if not banks and not results:
+        raise AutotuneError(f"{folder} holds no {BANK_FILE_GLOB}, {EXPORT_FILE} or {RESULTS_FILE}")
+    return banks + results, {path for path in banks if not kits.isdisjoint(path.parents)}
 
 
 def _export_line(path: Path, number: int, line: str) -> CheckedLine:
@@ -104,7 +150,8 @@ def _unnamed_bank(path: Path, first_line: str, given: Sequence[Platform]) -> Ban
     try:
         op = parse_entry(first_line)["op"]
     except ValueError as error:
-        raise AutotuneError(f"{path} is neither a bank nor an export: {error}") from None
+        kinds = f"a bank nor an export nor a device kit's {RESULTS_FILE}"
+        raise AutotuneError(f"{path} is neither {kinds}: {error}") from None
     if len(given) != 1:
         expected = Bank("<SoC>", 0, op).file_name.replace("_0_", "_<cores>_")
         raise AutotuneError(f"{path} is not named {expected}, so give one --soc")
@@ -112,14 +159,14 @@ def _unnamed_bank(path: Path, first_line: str, given: Sequence[Platform]) -> Ban
 
 
 def _bank_lines(
-    path: Path, lines: list[tuple[int, str]], given: Sequence[Platform]
+    path: Path, lines: list[tuple[int, str]], given: Sequence[Platform], release: Release | None
 ) -> Iterator[CheckedLine]:
     bank = bank_named_by(path) or _unnamed_bank(path, lines[0][1], given)
-    chip = (known_platforms() | {platform.name: platform for platform in given}).get(bank.soc)
+    chip = (platforms_by_any_name() | {platform.name: platform for platform in given}).get(bank.soc)
     platform = chip.with_cores(bank.cores) if chip and 0 < bank.cores <= MAX_CORES else None
     first_with_key: dict[str, int] = {}
     for number, line in lines:
-        finding, facts = check_entry(line, bank, platform), []
+        finding, facts = check_entry(line, bank, platform, release), []
         if (key := finding.bank_key) is not None:
             address = {"soc": bank.soc, "bank_op": bank.op, "bank_key": key}
             facts = [BankEntry(**address, cores=bank.cores, line=line, origin=path.name)]

@@ -2,12 +2,13 @@
 
 from typing import Any, Literal, NamedTuple
 
-from results_db.banks import Bank, BankFormat, UnsupportedEntryError, bank_format
+from results_db.banks import Bank, BankFormat, UnsupportedEntryError, bank_format, release_for
 from results_db.banks.entry import key_digest, parse_entry
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record, read_problem
 from search_spaces.platforms import Platform
 from search_spaces.registry import load_operator, operator_of_bank
+from search_spaces.releases import Release
 
 Status = Literal["ok", "illegal", "incomplete", "unreachable", "unsupported"]
 
@@ -17,9 +18,12 @@ class Finding(NamedTuple):
     reason: str | None = None
     problem: Any = None
     bank_key: str | None = None  # Set if the entry is whole enough to be kept.
+    whole_in: Release | None = None  # An earlier release, in which an incomplete entry is whole.
 
 
-def check_entry(line: str, bank: Bank, platform: Platform | None) -> Finding:
+def check_entry(
+    line: str, bank: Bank, platform: Platform | None, release: Release | None = None
+) -> Finding:
     """`platform` is None for a SoC that we do not know."""
     try:
         entry = parse_entry(line)
@@ -37,18 +41,45 @@ def check_entry(line: str, bank: Bank, platform: Platform | None) -> Finding:
         if not isinstance(key[name], int | float) or isinstance(key[name], bool) != (code == "?"):
             kind = "true or false" if code == "?" else "a number"
             return Finding("unreachable", f"{name} must be {kind}, got {key[name]!r}")
-    finding = _check_content(entry, op, format_, platform)
-    if finding.status == "ok" and (read := format_.bank_of(platform)) != bank:
-        finding = Finding("unreachable", f"this chip reads {read.file_name}", finding.problem)
+    finding = _check_content(entry, op, format_, platform, release_for(bank.soc, release))
+    if finding.status == "ok" and (unread := _why_unread(bank, format_, platform, release)):
+        finding = Finding("unreachable", unread, finding.problem)
     if finding.status in ("incomplete", "unsupported"):
         return finding
     return finding._replace(bank_key=key_digest(format_.key_layout, key))
 
 
+def check_kept_entry(line: str, bank: Bank, platform: Platform) -> Finding:
+    """For an entry that was accepted once, under a release that is not recorded."""
+    finding = check_entry(line, bank, platform)
+    return check_entry(line, bank, platform, finding.whole_in) if finding.whole_in else finding
+
+
+def _why_unread(
+    bank: Bank, format_: BankFormat[Any, Any], platform: Platform, release: Release | None
+) -> str | None:
+    read = format_.bank_of(platform).in_release(release)
+    misnamed = f"{f'under CANN {release}, ' if release else ''}this chip reads {read.file_name}"
+    return format_.why_unread(read, release) or (misnamed if read != bank else None)
+
+
+def _incomplete(lacking: list[str], format_: BankFormat[Any, Any], problem: Any) -> Finding:
+    """An entry that lacks only what a later release added is not faulty, only older."""
+    if not format_.added_fields.keys() >= set(lacking):
+        return Finding("incomplete", f"knowledge lacks {', '.join(lacking)}", problem)
+    older = min(format_.added_fields[name].absent_until for name in lacking)
+    reason = (
+        f"this is a whole CANN {older} record, and --cann {older}.0 judges it as one; "
+        f"later releases also need {', '.join(lacking)}"
+    )
+    return Finding("incomplete", reason, problem, whole_in=older)
+
+
 def _check_content(
-    entry: Record, op: str, format_: BankFormat[Any, Any], platform: Platform
+    entry: Record, op: str, format_: BankFormat[Any, Any], platform: Platform, release: Release
 ) -> Finding:
-    operator, key, knowledge = load_operator(op), entry["info_dict"], entry["knowledge"]
+    operator, key = load_operator(op), entry["info_dict"]
+    knowledge = format_.as_read_by(release, entry["knowledge"])
     try:
         stated = read_problem(operator.problem_type, format_.problem_fields(key, knowledge))
         problem = operator.normalise(stated, platform)
@@ -56,9 +87,9 @@ def _check_content(
         return Finding("unsupported", str(error))
     except ProblemError as error:
         return Finding("unreachable", f"no valid problem has this key: {error}")
-    required = format_.required_knowledge(problem, platform)
-    if lacking := [name for name in required if name not in knowledge]:
-        return Finding("incomplete", f"knowledge lacks {', '.join(lacking)}", problem)
+    required, unknown = format_.required_knowledge(problem, platform), format_.fields_after(release)
+    if lacking := [name for name in required if name not in knowledge and name not in unknown]:
+        return _incomplete(lacking, format_, problem)
     if differences := key_differences(key, format_.key(problem, platform)):
         return Finding("unreachable", differences, problem)
     try:
@@ -68,6 +99,8 @@ def _check_content(
     judgement = operator.judge(problem, platform, tiling)
     if not judgement.legal:
         return Finding("illegal", judgement.summary, problem)
+    if fault := format_.release_fault(problem, platform, tiling, release):
+        return Finding("illegal", fault, problem)
     return Finding("ok", None, problem)
 
 

@@ -1,6 +1,6 @@
 """The Conv2DV2 bank, which ExtendConv2D reads too."""
 
-from results_db.banks import Bank, BankFormat, UnsupportedEntryError
+from results_db.banks import AddedField, Bank, BankFormat, UnsupportedEntryError
 from results_db.banks.codes import DTYPE_CODES, FORMAT_CODES, NO_DTYPE, name_of
 from search_spaces.conv2d.geometry import geometry
 from search_spaces.conv2d.problem import Conv2dProblem
@@ -8,6 +8,7 @@ from search_spaces.conv2d.record import DECISION_NAMES, echo_fields, to_record
 from search_spaces.conv2d.tiling import Conv2dTiling
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
+from search_spaces.releases import Release
 
 _SIZES = {
     "aShapeN": "batch",
@@ -43,6 +44,7 @@ _QUANT_MODE_SHIFT, _RELU_MODE_SHIFT = 8, 16
 _CONSTANTS = {"hf32TransMode": 0, "offsetx": 0, "roundMode": 1}
 _OPTIONAL = ("innerBatch", "enlarge", "isWeightUbTransFlag")
 _DMA_ONLY = ("khL1", "kwL1")
+_LAST_WITHOUT_ENLARGE = Release(8, 5)
 _ECHOED = tuple(echo_fields(Conv2dProblem(cin=1, hin=1, win=1, cout=1, kh=1, kw=1)))
 
 
@@ -103,6 +105,20 @@ def tiling_record(knowledge: Record) -> Record:
     return {name: knowledge[name] for name in (*DECISION_NAMES, *_ECHOED) if name in knowledge}
 
 
+def release_fault(
+    problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling, release: Release
+) -> str | None:
+    if release > _LAST_WITHOUT_ENLARGE:
+        return None
+    usual = geometry(problem, platform, tiling.c04, 0).merged_groups
+    if geometry(problem, platform, tiling.c04, tiling.merged_groups).merged_groups == usual:
+        return None
+    return (
+        f"it merges {tiling.merged_groups} groups, but CANN {release} reads no `enlarge` and "
+        f"always merges {usual}; tune with --pin enlarge={usual}"
+    )
+
+
 FORMAT = BankFormat(
     bank_of=lambda platform: Bank(platform.name, platform.cube_cores, "Conv2DV2"),
     key_layout=_KEY_LAYOUT,
@@ -112,4 +128,7 @@ FORMAT = BankFormat(
     tiling_record=tiling_record,
     problem_fields=problem_fields,
     hit_message="get tiling from knowledge_tiling.",
+    read_since=lambda _: Release(8, 5),
+    added_fields={"enlarge": AddedField(_LAST_WITHOUT_ENLARGE)},
+    release_fault=release_fault,
 )

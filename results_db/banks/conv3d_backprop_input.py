@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from results_db.banks import Bank, BankFormat, UnsupportedEntryError
+from results_db.banks import AddedField, Bank, BankFormat, UnsupportedEntryError
 from results_db.banks.codes import FORMAT_CODES, name_of
 from search_spaces.conv3d_backprop_input.geometry import layer_of
 from search_spaces.conv3d_backprop_input.problem import BackpropProblem
@@ -16,6 +16,7 @@ from search_spaces.conv3d_backprop_input.record import (
 from search_spaces.conv3d_backprop_input.tiling import BackpropTiling
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
+from search_spaces.releases import Release
 
 _STATED = {
     "batch_n": "batch",
@@ -48,6 +49,9 @@ _KEY_LAYOUT = dict.fromkeys(
 )
 _DTYPE_BYTES = {"int8": 1, "float16": 2, "float32": 4}
 _TWIN_DTYPES = {"float16": "bfloat16", "bfloat16": "float16"}
+_RESERVED = {
+    f"reservedParam{number}": AddedField(Release(9, 1), filler=0) for number in range(1, 9)
+}
 _FUSED_CAVEAT = (
     "the FUSE ExtendConvTranspose bank is unverified: CANN may not load it. Its key has no scale "
     "mode or ReLU, so an entry is right only for the modes that were tuned"
@@ -119,9 +123,13 @@ FORMAT = BankFormat(
     key=key,
     knowledge=knowledge,
     required_knowledge=lambda *_: KNOWLEDGE_NAMES,
-    tiling_record=lambda knowledge: {name: knowledge[name] for name in KNOWLEDGE_NAMES},
+    tiling_record=lambda knowledge: {
+        name: knowledge[name] for name in KNOWLEDGE_NAMES if name in knowledge
+    },
     problem_fields=problem_fields,
     sharers=sharers,
     hit_message="get tiling from knowledge_tiling success.",
     caveat=lambda platform: _FUSED_CAVEAT if platform.fused else None,
+    read_since=lambda bank: Release(9, 2) if bank.soc == "FUSE" else Release(9, 1),
+    added_fields=_RESERVED,
 )

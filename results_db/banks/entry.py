@@ -5,10 +5,11 @@ import struct
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from results_db.banks import BankFormat
+from results_db.banks import BankFormat, release_for
 from results_db.facts import digest
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
+from search_spaces.releases import Release
 
 _WORD = 0xFFFFFFFF
 _HASH_SEED = 271_828
@@ -36,16 +37,44 @@ def key_digest(layout: Mapping[str, str], key: Record) -> str:
     return digest([int(v) if type(v) in (bool, float) and v % 1 == 0 else v for v in values])
 
 
-def entry_line(format_: BankFormat[Any, Any], problem: Any, platform: Platform, tiling: Any) -> str:
-    key = format_.key(problem, platform)
+def entry_line(
+    format_: BankFormat[Any, Any],
+    problem: Any,
+    platform: Platform,
+    tiling: Any,
+    release: Release | None = None,
+) -> str:
+    key, knowledge = format_.key(problem, platform), format_.knowledge(problem, platform, tiling)
     entry = {
         "id": entry_id(format_.key_layout, key),
         "info_dict": key,
-        "knowledge": format_.knowledge(problem, platform, tiling),
+        "knowledge": format_.as_read_by(release_for(platform.name, release), knowledge),
         "op": format_.bank_of(platform).op,
         "version": 0,
     }
     return json.dumps(entry)
+
+
+def completed_for(release: Release, format_: BankFormat[Any, Any], line: str) -> str:
+    """An earlier release's line with the fields that this one needs. Any other stays verbatim."""
+    entry = json.loads(line)
+    lacking = {
+        name: added.filler
+        for name, added in format_.added_fields.items()
+        if release > added.absent_until
+        and added.filler is not None
+        and name not in entry["knowledge"]
+    }
+    return json.dumps(entry | {"knowledge": entry["knowledge"] | lacking}) if lacking else line
+
+
+def same_knowledge(format_: BankFormat[Any, Any], line: str, other: str) -> bool:
+    """Whether two lines hold one tiling, even if they were written for different releases."""
+    first, second = (json.loads(each)["knowledge"] for each in (line, other))
+    in_one_only = first.keys() ^ second.keys()
+    return in_one_only <= format_.added_fields.keys() and all(
+        first[name] == second[name] for name in first.keys() - in_one_only
+    )
 
 
 def parse_entry(line: str) -> Record:

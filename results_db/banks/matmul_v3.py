@@ -11,7 +11,9 @@ from search_spaces.dtypes import DTYPE_BYTES
 from search_spaces.fields import Record
 from search_spaces.matmul_v3.problem import MatmulV3Problem
 from search_spaces.matmul_v3.record import DECISION_NAMES, to_record
+from search_spaces.matmul_v3.tiling import MatmulV3Tiling, Template
 from search_spaces.platforms import Platform
+from search_spaces.releases import Release
 
 _BATCHES = {f"batch_{operand}{axis}": 1 for operand in "ab" for axis in range(1, 5)}
 _FUSION = {
@@ -29,6 +31,7 @@ _KEY_LAYOUT = {
     **dict.fromkeys(("m_align_flag", "k_align_flag", "n_align_flag"), "?"),
     **dict.fromkeys(_RESERVED, "Q"),
 }
+_LAST_WITHOUT_ATOMIC_SPLIT_K = Release(8, 1)
 _TWIN_DTYPES = {"float16": "bfloat16", "bfloat16": "float16"}
 
 
@@ -103,6 +106,14 @@ def sharers(problem: MatmulV3Problem, platform: Platform) -> Iterator[MatmulV3Pr
     return (replace(problem, **change) for change in changes)
 
 
+def release_fault(
+    problem: MatmulV3Problem, platform: Platform, tiling: MatmulV3Tiling, release: Release
+) -> str | None:
+    if tiling.template == Template.ATOMIC_SPLIT_K and release <= _LAST_WITHOUT_ATOMIC_SPLIT_K:
+        return f"CANN {release} has no kernel for multi-core split-K (tilingEnable 4)"
+    return None
+
+
 FORMAT = BankFormat(
     bank_of=lambda platform: Bank(platform.name, platform.cube_cores, "MatMulV3"),
     key_layout=_KEY_LAYOUT,
@@ -113,4 +124,5 @@ FORMAT = BankFormat(
     problem_fields=problem_fields,
     sharers=sharers,
     hit_message="Get tiling from repo success.",
+    release_fault=release_fault,
 )
