@@ -102,7 +102,7 @@ class Database:
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})"))
         revision = self._stored_revision(connection)  # Another writer may have come first.
         if revision is None:  # The same tables as the migrations give, without a slow import.
-            metadata.create_all(connection)
+            metadata.create_all(connection, checkfirst=False)
             connection.execute(versions.insert().values(version_num=REVISION))
         elif revision != REVISION:
             migrate(connection)

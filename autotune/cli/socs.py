@@ -28,3 +28,5 @@ def socs(common: Common) -> None:
         figures_text = map(str, (*figures, *(size // KIB for size in sizes), int(chip.gm_gb_per_s)))
         table.add_row(printable(chip.name), *figures_text)
     console().print(table)
+    if not common.soc:
+        print("CANN 8.5's names for the Ascend950 parts, such as Ascend910_9589, are accepted too.")
