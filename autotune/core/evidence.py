@@ -2,80 +2,217 @@
 
 from collections.abc import Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from results_db.facts import Measurement, digest
+from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
+from search_spaces.releases import Release, read_release
 
 # Published repeats of one kernel differ by about 2% at the median.
 NOISE_FLOOR = 0.03
+# Fewer samples than this say nothing of their own scatter, so the floor is higher.
+ENOUGH_SAMPLES = 3
+FLOOR_FOR_FEW_SAMPLES = 0.10
+KIT_METHOD = "device kit"  # Begins the method of every time that a kit took on the NPU itself.
 _FAILURES = {"timeout": "timed out", "crash": "crashed", "wrong": "gave a wrong result"}
+
+
+def cache_state(weight_sets: int | None) -> Literal["warm", "cold"]:
+    return "warm" if weight_sets == 1 else "cold"
+
+
+def is_under(measurement: Measurement, cann: Release | None) -> bool:
+    """A version that is not known, on either side, matches every other."""
+    try:
+        return cann is None or read_release(measurement.cann) == cann
+    except ProblemError:
+        return True
 
 
 class MeasuredGain(NamedTuple):
     tiling: Record
     baseline_us: float
     time_us: float
+    cann: str | None = None
 
     @property
     def speedup(self) -> float:
         return self.baseline_us / self.time_us
 
 
-class Evidence:
-    """Times compare only within one method, and a gain must hold under every method tried."""
+class _Conditions(NamedTuple):
+    """Times compare only where all of these are the same."""
 
-    def __init__(self, measurements: Sequence[Measurement], todays_baseline: Record | None) -> None:
-        self._failures: dict[str, str] = {}
-        self._tilings: dict[str, Record] = {}
-        self._samples: dict[str, dict[str, list[float]]] = {}  # By method, then by tiling.
+    method: str
+    cann: str | None
+    cache: str | None
+
+    @classmethod
+    def of(cls, measurement: Measurement) -> "_Conditions":
+        return cls(measurement.method, measurement.cann, measurement.cache)
+
+    @property
+    def by_kit(self) -> bool:
+        return self.method.startswith(KIT_METHOD)
+
+
+class _Contest(NamedTuple):
+    """The samples of a baseline and of a candidate."""
+
+    conditions: _Conditions
+    baseline: list[float]
+    candidate: list[float]
+
+    @property
+    def is_won(self) -> bool:
+        few = min(len(self.baseline), len(self.candidate)) < ENOUGH_SAMPLES
+        floor = (FLOOR_FOR_FEW_SAMPLES if few else NOISE_FLOOR) * median(self.candidate)
+        scatter = _scatter(self.baseline) + _scatter(self.candidate)
+        # A kit picks the luckiest of many candidates, so its winner has to clear both at once.
+        noise = floor + scatter if self.conditions.by_kit else max(floor, scatter)
+        return median(self.baseline) - median(self.candidate) > noise
+
+
+class Evidence:
+    """The measurements under one CANN version and cache state. A gain must hold in all of them.
+
+    A tiling that failed is barred under every version and cache state.
+    """
+
+    def __init__(
+        self,
+        measurements: Sequence[Measurement],
+        todays_baseline: Record | None,
+        cann: Release | None = None,
+        weight_sets: int | None = None,
+    ) -> None:
+        self._cann, self._weight_sets = cann, weight_sets
+        self._todays_baseline = todays_baseline
+        # In time order, with a baseline before the candidates that were written out with it.
+        self._all = sorted(measurements, key=lambda each: (each.taken_at, not each.is_baseline))
         self._baselines = {digest(todays_baseline)} if measurements else set()
-        for each in measurements:
+        self._runs: dict[str, list[Measurement]] = {}  # By tiling.
+        self._samples: dict[_Conditions, dict[str, list[float]]] = {}
+        for each in self._all:
             name = digest(each.tiling)
-            self._tilings[name] = each.tiling
+            self._runs.setdefault(name, []).append(each)
             if each.is_baseline:
                 self._baselines.add(name)
-            if each.status in _FAILURES:
-                self._failures[name] = _FAILURES[each.status]
-            elif each.samples_us:
-                self._samples.setdefault(each.method, {}).setdefault(name, []).extend(
-                    each.samples_us
-                )
+            if each.status == "ok" and each.samples_us and self._applies(each):
+                timed = self._samples.setdefault(_Conditions.of(each), {})
+                timed.setdefault(name, []).extend(_independent_samples(each))
 
-    def failure(self, tiling: Record) -> str | None:
-        return self._failures.get(digest(tiling)) if self._failures else None
+    def _applies(self, run: Measurement) -> bool:
+        return run.cache in (None, cache_state(self._weight_sets)) and is_under(run, self._cann)
 
-    def _contests(self, name: str) -> list[tuple[list[float], list[float]]]:
-        """For each method that timed both: the fastest baseline's samples, and this tiling's."""
+    def _runs_of(self, tiling: Record) -> list[Measurement]:
+        return self._runs.get(digest(tiling), []) if self._runs else []
+
+    def _counts(self, failed: Measurement, is_repair: bool) -> bool:
+        """Whether a failure is the tiling's: the last baseline in the same conditions ran."""
+        conditions = _Conditions.of(failed)
+        beside = [run for run in self._all if run.is_baseline and _Conditions.of(run) == conditions]
+        if not beside:
+            return is_repair or failed.status == "wrong"
+        earlier = [run for run in beside if run.taken_at <= failed.taken_at]
+        return (earlier[-1] if earlier else beside[0]).status == "ok"
+
+    def _is_lifted(self, failed: Measurement) -> bool:
+        return failed.status != "wrong" and any(
+            run.status == "ok"
+            and run.taken_at > failed.taken_at
+            and (run.cann == failed.cann or is_under(run, self._cann))
+            for run in self._runs_of(failed.tiling)
+        )
+
+    def _bars(self, tiling: Record, is_repair: bool) -> list[Measurement]:
+        failures = (run for run in self._runs_of(tiling) if run.status in _FAILURES)
+        return [
+            run for run in failures if self._counts(run, is_repair) and not self._is_lifted(run)
+        ]
+
+    def failure(self, tiling: Record, is_repair: bool = False) -> str | None:
+        """What bars a tiling. A repair replaces a baseline that cannot run at all."""
+        bars = self._bars(tiling, is_repair)
+        return _FAILURES[bars[-1].status] if bars else None
+
+    def is_settled(self, tiling: Record, is_repair: bool, method: str | None) -> bool:
+        """Whether `method`, or any if it is None, has already timed or barred the tiling."""
+        bars = self._bars(tiling, is_repair)
+        timed = [run for run in self._runs_of(tiling) if run.status == "ok"]
+        runs = [run for run in (*timed, *bars) if self._applies(run)]
+        methods = {KIT_METHOD if _Conditions.of(run).by_kit else run.method for run in runs}
+        return bool(runs) if method is None else method in methods
+
+    def _contests(self, name: str) -> list[_Contest]:
+        """Wherever both were timed, this tiling meets the fastest baseline."""
         contests = []
-        for timed in self._samples.values():
+        for conditions, timed in self._samples.items():
             baselines = [
                 timed[other] for other in sorted(self._baselines - {name}) if other in timed
             ]
             if baselines and name in timed:
-                contests.append((min(baselines, key=median), timed[name]))
+                contests.append(_Contest(conditions, min(baselines, key=median), timed[name]))
         return contests
 
     def is_no_gain(self, tiling: Record) -> bool:
         contests = self._contests(digest(tiling)) if self._samples else []
-        return not all(_beyond_noise(*contest) for contest in contests)
+        return not all(contest.is_won for contest in contests)
+
+    def objection(self, tiling: Record, is_repair: bool) -> str | None:
+        """Why the device rules out a modelled winner."""
+        if failure := self.failure(tiling, is_repair):
+            return failure
+        if not is_repair and self.is_no_gain(tiling):
+            return "was not faster than the baseline beyond noise"
+        return None
+
+    def timed(self, tiling: Record) -> MeasuredGain | None:
+        """A candidate's times against the baseline, win or lose, where it fared worst."""
+        times = [
+            MeasuredGain(tiling, median(baseline), median(candidate), conditions.cann)
+            for conditions, baseline, candidate in self._contests(digest(tiling))
+        ]
+        return min(times, key=lambda each: each.speedup, default=None)
+
+    def all_timed(self) -> list[MeasuredGain]:
+        """Every candidate that was timed beside a baseline, the largest speed-up first."""
+        names = sorted(self._runs.keys() - self._baselines)
+        times = (self.timed(self._runs[name][0].tiling) for name in names)
+        return sorted(filter(None, times), key=lambda each: -each.speedup)
 
     def gains(self) -> list[MeasuredGain]:
-        """The largest first."""
+        """The wins, the largest first."""
+        return [each for each in self.all_timed() if not self.objection(each.tiling, False)]
+
+    def gains_elsewhere(self) -> list[MeasuredGain]:
+        """The largest win under each other CANN version."""
+        others = {read_release(run.cann) for run in self._all if not is_under(run, self._cann)}
         gains = []
-        for name in sorted(self._tilings.keys() - self._baselines - self._failures.keys()):
-            contests = self._contests(name)
-            if contests and all(_beyond_noise(*contest) for contest in contests):
-                each = [MeasuredGain(self._tilings[name], *map(median, pair)) for pair in contests]
-                gains.append(min(each, key=lambda gain: gain.speedup))
-        return sorted(gains, key=lambda gain: -gain.speedup)
+        for release in sorted(others):
+            there = Evidence(self._all, self._todays_baseline, release, self._weight_sets)
+            gains += [gain for gain in there.gains() if gain.cann][:1]
+        return gains
+
+    def notes(self, tiling: Record | None) -> list[str]:
+        """What a reader should know beside the verdict on the chosen or modelled tiling."""
+        notes = [
+            f"a speed-up of {gain.speedup:.2f} was measured under CANN {gain.cann}, "
+            f"not under {self._cann}"
+            for gain in self.gains_elsewhere()
+        ]
+        runs = [run for run in self._runs_of(tiling) if self._applies(run)] if tiling else []
+        if runs and runs[-1].status == "miss":
+            notes.append(f"on the device, the bank entry was a miss: {runs[-1].detail}")
+        elif runs and runs[-1].proof == "unproven":
+            notes.append("it is unproven that CANN read the bank entry on the device")
+        return notes
 
 
-def _beyond_noise(baseline: list[float], candidate: list[float]) -> bool:
-    """The medians differ by more than the floor, and by more than either's own scatter."""
-    scatter = sum(_scatter(samples) for samples in (baseline, candidate))
-    saved = median(baseline) - median(candidate)
-    return saved > max(NOISE_FLOOR * median(candidate), scatter)
+def _independent_samples(run: Measurement) -> list[float]:
+    """A kit takes a run's samples in one process, whose luck they share."""
+    return [median(run.samples_us)] if _Conditions.of(run).by_kit else run.samples_us
 
 
 def _scatter(samples: list[float]) -> float:
