@@ -20,7 +20,11 @@ Settings = Annotated[
 ]
 Dims = Annotated[
     list[str] | None,
-    Option("--dim", metavar="NAME=SIZE", help="Bind a model's symbolic size. Can repeat."),
+    Option(
+        "--dim",
+        metavar="NAME=SIZE",
+        help="Bind a model's symbolic size to a size, a list (1,8) or a range. Can repeat.",
+    ),
 ]
 Dtype = Annotated[str | None, Option(metavar="TYPE", help="The precision that a model runs in.")]
 MatmulApi = Annotated[

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from autotune.workload.census import Census, coverages
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.expansion import RawLine, expand
 from autotune.workload.formats import is_model, read_text
@@ -36,25 +37,33 @@ def read_inputs(
         dtype = read_field("--dtype", options.dtype, lambda name: canonical_dtype(str(name)))
         options = replace(options, dtype=dtype)
     symbols: set[str] = set()
-    lines = (
-        line._replace(source=source)
-        if isinstance(source, str) and isinstance(line, RawLine)
-        else line
-        for number, source in enumerate(inputs, start=1)
-        for line in (
-            _lines(source, options, symbols)
-            if isinstance(source, str)
-            else [RawLine(source, f"problem {number}", f"problem {number}")]
-        )
-    )
-    entries = expand(lines, options)
+    censuses: list[tuple[str, Census]] = []
+
+    def lines() -> Iterator[RawLine | Rejection]:
+        for number, source in enumerate(inputs, start=1):
+            if not isinstance(source, str):
+                yield RawLine(source, f"problem {number}", f"problem {number}")
+                continue
+            censuses.append((source, census := Census()))
+            for line in _lines(source, options, symbols, census):
+                yield line._replace(source=source) if isinstance(line, RawLine) else line
+
+    entries = expand(lines(), options)
     for name in sorted(options.dims.keys() - symbols):
         hint = suggest(name, sorted(symbols)) if symbols else "every size in the input is fixed"
         raise AutotuneError(f"--dim: no model has a symbolic size {name!r}; {hint}")
-    return entries if options.hottest is None else keep_hottest(entries, options)
+    kept = entries if options.hottest is None else keep_hottest(entries, options)
+    for coverage in coverages(censuses, entries, kept):
+        if options.covered:
+            options.covered(coverage)
+        elif coverage.left_out:
+            options.report(coverage.summary())
+    return kept
 
 
-def _lines(name: str, options: ReadOptions, symbols: set[str]) -> Iterator[RawLine | Rejection]:
+def _lines(
+    name: str, options: ReadOptions, symbols: set[str], census: Census
+) -> Iterator[RawLine | Rejection]:
     """Adds the names of a model's symbolic sizes to `symbols`."""
     path, piped = Path(name), name == "-"
     if not os.path.isfile(name):  # noqa: PTH113 - Path.is_file raises on a long inline problem.
@@ -69,13 +78,13 @@ def _lines(name: str, options: ReadOptions, symbols: set[str]) -> Iterator[RawLi
     ):
         source = Source(stream, "stdin") if piped else Source(stream, name, path.stat().st_size)
         if not is_model(source):
-            yield from _at_least_one(source, options)
+            yield from _at_least_one(source, options, census)
         elif find_spec("onnx") is None:
             raise AutotuneError(f"{name} needs onnx: pip install 'ascend-autotune[onnx]'")
         else:
             from autotune.workload.onnx_models import read_model
 
-            yield from read_model(source, options, symbols)
+            yield from read_model(source, options, symbols, census)
 
 
 def _open(path: Path, name: str) -> BinaryIO:
@@ -86,13 +95,15 @@ def _open(path: Path, name: str) -> BinaryIO:
         raise AutotuneError(f"{name} is no file and no bundled example; {hint}") from None
 
 
-def _at_least_one(source: Source, options: ReadOptions) -> Iterator[RawLine | Rejection]:
+def _at_least_one(
+    source: Source, options: ReadOptions, census: Census
+) -> Iterator[RawLine | Rejection]:
     """An input of which the user would hear nothing at all is an error."""
     remarks: list[str] = []
     line = None
-    for line in read_text(source, replace(options, report=remarks.append)):
+    for line in read_text(source, replace(options, report=remarks.append), census):
         yield line
-    if line is None and not remarks:
+    if line is None and not remarks and not census.parts():
         raise AutotuneError(f"{source.name} holds no problems")
     for remark in remarks:
         options.report(remark)

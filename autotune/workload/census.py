@@ -1,69 +1,109 @@
 """Accounting for every node of a model and every row of a profile."""
 
 import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from autotune.workload.entry import Rejection, read_entry
+from autotune.workload.coverage import TIME, Coverage, Part, merged, part_of
+from autotune.workload.entry import Entry, Rejection, read_entry
 from autotune.workload.expansion import RawLine
-from autotune.workload.options import ReadOptions
 from autotune.workload.sweeps import require_campaign_size
 from autotune.workload.ways_in import UntunableError
 from search_spaces.fields import Record
 
+_NOT_HOTTEST = "cut by --hottest"
+
 
 @dataclass(slots=True)
 class Tally:
-    """One problem, and all its occurrences."""
+    """Occurrences of one thing. A weight is a number of multiply-adds, or a time."""
 
+    count: int = 0
+    weighed: int = 0
+    weight: float = 0
+
+    def add(self, weight: float | None) -> None:
+        self.count += 1
+        if weight is not None:
+            self.weighed += 1
+            self.weight += weight
+
+
+@dataclass(slots=True)
+class _Problem:
     fields: Record
     name: str
     origin: str
-    count: int = 0
-    timed: int = 0
-    total_us: float = 0.0
-
-    def add(self, time_us: float | None = None) -> None:
-        self.count += 1
-        self.timed += time_us is not None
-        self.total_us += time_us or 0.0
-
-    @property
-    def mean_us(self) -> float | None:
-        return round(self.total_us / self.timed, 6) if self.timed else None
+    notes: dict[str, None] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
 
 
 class Census:
-    def __init__(self, source: str, unit: str) -> None:
-        self._source, self._unit = source, unit
-        self._tallies: dict[str, Tally] = {}
-        self._left_out: dict[str, Counter[str]] = defaultdict(Counter)
+    """Of one input. Its reader says what the weights measure, if it has any."""
 
-    def tally(self, fields: Record, name: str, origin: str) -> Tally:
-        """The tally of an identical problem, else a new one. Raises if we cannot take it."""
-        key = json.dumps(fields, sort_keys=True)
-        if key not in self._tallies:
+    def __init__(self) -> None:
+        self.measure: str | None = None
+        self._problems: dict[str, _Problem] = {}
+        self._left_out: dict[tuple[str, str], Tally] = {}
+
+    def tally(self, fields: Record, name: str, origin: str, group: str = "") -> Tally:
+        """That of an identical problem in the group, else a new one. Raises if it is not ours."""
+        key = json.dumps(fields | {"notes": group}, sort_keys=True)
+        if key not in self._problems:
             if isinstance(entry := read_entry(fields, "", name), Rejection):
                 raise UntunableError(entry.message.removeprefix(": "))
-            self._tallies[key] = Tally(fields, name, origin)
-            require_campaign_size(len(self._tallies), f"the input up to {origin}")
-        return self._tallies[key]
+            self._problems[key] = _Problem(fields, name, origin)
+            require_campaign_size(len(self._problems), f"the input up to {origin}")
+        problem = self._problems[key]
+        problem.notes |= dict.fromkeys(fields.get("notes", ()))
+        return problem.tally
 
-    def leave_out(self, kind: str, reason: object) -> None:
-        self._left_out[str(reason)][kind] += 1
+    def left_out(self, kind: str, cause: object) -> Tally:
+        return self._left_out.setdefault((kind, str(cause)), Tally())
 
-    def lines(self) -> list[RawLine]:
-        """Hottest first; without times, in the order of the input."""
+    def parts(self) -> list[Part]:
         return [
-            RawLine(
-                each.fields | {"name": each.name, "count": each.count, "measured_us": each.mean_us},
-                each.origin,
-                each.name,
+            Part(kind, cause, occurrences, weight)
+            for (kind, cause), tally in self._left_out.items()
+            for occurrences, weight in (
+                (tally.weighed, tally.weight),
+                (tally.count - tally.weighed, None),
             )
-            for each in sorted(self._tallies.values(), key=lambda t: -t.count * (t.mean_us or 0))
+            if occurrences
         ]
 
-    def report(self, options: ReadOptions) -> None:
-        for reason, kinds in self._left_out.items():
-            listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
-            options.report(f"{self._source}: {self._unit} not tuned ({reason}): {listed}")
+    def lines(self) -> list[RawLine]:
+        """A profile's come hottest first, and a model's in its own order."""
+        lines = list(map(self._line, self._problems.values()))
+        return (
+            sorted(lines, key=lambda line: -(line.weight or 0)) if self.measure == TIME else lines
+        )
+
+    def _line(self, problem: _Problem) -> RawLine:
+        tally = problem.tally
+        fields = {"name": problem.name, "count": tally.count, "notes": list(problem.notes)}
+        mean = tally.weight / tally.weighed if tally.weighed else None
+        if self.measure == TIME and mean is not None:
+            fields["measured_us"] = round(mean, 6)
+        weight = tally.weight if tally.weighed else None
+        return RawLine(problem.fields | fields, problem.origin, problem.name, weight=weight)
+
+
+def coverages(
+    censuses: Sequence[tuple[str, Census]],
+    read: Sequence[Entry | Rejection],
+    kept: Sequence[Entry | Rejection],
+) -> Iterator[Coverage]:
+    """One for each input that has weights, or anything left out. `kept` is a part of `read`."""
+    measures = {source: each.measure for source, each in censuses if each.measure or each.parts()}
+    kept_ids = set(map(id, kept)) if measures else set()
+    for source, measure in measures.items():
+        entries = [each for each in read if isinstance(each, Entry) and each.source == source]
+        parts = [part for name, census in censuses if name == source for part in census.parts()]
+        parts += [part_of(each, _NOT_HOTTEST) for each in entries if id(each) not in kept_ids]
+        yield Coverage(
+            source=source,
+            measure=measure,
+            tuned=tuple(each for each in entries if id(each) in kept_ids),
+            left_out=tuple(merged(parts)),
+        )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autotune.workload.spellings import LINE_FIELDS, problem_names, spelled_out
+from autotune.workload.ways_in import way_in
 from search_spaces.errors import ProblemError
 from search_spaces.fields import (
     Record,
@@ -44,6 +45,7 @@ class Entry:
     bank_hit: str | None = None
     observed_kernel: str | None = None  # The kernel that a profile or a log showed.
     tokens: int | None = None  # The size of the language model's step that this layer is part of.
+    weight: float | None = None  # Its share of the input, in the measure of its `Coverage`.
     notes: tuple[str, ...] = ()  # What a reader wants the user to know about this line.
 
     def to_line(self) -> Record:
@@ -88,6 +90,7 @@ def read_entry(
     default_name: str,
     fill: Callable[[Record, str], Record] = lambda line, op: line,
     source: str = "",
+    weight: float | None = None,
 ) -> Entry | Rejection:
     """Every input format ends here, as one flat mapping per problem, under our names."""
     given = {field: value for field, value in line.items() if value is not None}
@@ -100,12 +103,14 @@ def read_entry(
         given = spelled_out(given, op)
         refuse_unknown(given, (*problem_names(op), *LINE_FIELDS))
         given["guessed"] = read_field("guessed", given.get("guessed", ()), _read_names)
-        return _entry(fill(given, op), origin, source, name, op)
+        return _entry(fill(given, op), name, op, origin=origin, source=source, weight=weight)
     except ProblemError as error:
         return Rejection(name=name, op=op, message=f"{origin}: {error}")
 
 
-def _entry(given: Record, origin: str, source: str, name: str, op: str) -> Entry:
+def _entry(
+    given: Record, name: str, op: str, *, origin: str, source: str, weight: float | None
+) -> Entry:
     def optional(field: str, reader: Callable[[object], Any]) -> Any:
         return read_field(field, given[field], reader) if field in given else None
 
@@ -116,12 +121,15 @@ def _entry(given: Record, origin: str, source: str, name: str, op: str) -> Entry
         return count
 
     values = {field: value for field, value in given.items() if field not in LINE_FIELDS}
+    problem = read_problem(load_operator(op).problem_type, values)
+    notes = *(optional("notes", _read_texts) or ()), *way_in(op).remarks(problem)
     return Entry(
         origin=origin,
         source=source,
+        weight=weight,
         name=optional("name", _read_text) or name,
         op=op,
-        problem=read_problem(load_operator(op).problem_type, values),
+        problem=problem,
         count=counted("count") or 1,
         soc=optional("soc", _read_text),
         cores=optional("cores", read_integer),
@@ -132,7 +140,7 @@ def _entry(given: Record, origin: str, source: str, name: str, op: str) -> Entry
         bank_hit=optional("bank_hit", lambda value: read_choice(value, _BANK_HITS)),
         observed_kernel=optional("observed_kernel", _read_text),
         tokens=counted("tokens"),
-        notes=optional("notes", _read_texts) or (),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 

@@ -18,6 +18,7 @@ class RawLine(NamedTuple):
     origin: str  # File and line, for messages.
     default_name: str
     source: str = ""  # The input, as the user named it.
+    weight: float | None = None  # From a census.
 
 
 def expand(
@@ -27,10 +28,14 @@ def expand(
     settings = Settings(options)
     sized: list[tuple[RawLine, Sweep] | Rejection] = []
     problems = 0
+    # With `--hottest` only the lines that are kept get repeated, and they are counted later.
+    copies = 1 if settings.names_soc or options.hottest else options.copies
+    repeating = "repeating --soc on " if copies > 1 else ""
     for line in lines:
         sized.append(each := _sized(line, settings) if isinstance(line, RawLine) else line)
-        problems += 1 if isinstance(each, Rejection) else each[1].size
-        require_campaign_size(problems, f"the input up to {getattr(line, 'origin', 'here')}")
+        problems += 1 if isinstance(each, Rejection) else each[1].size_on(copies)
+        origin = getattr(line, "origin", "here")
+        require_campaign_size(problems, f"{repeating}the input up to {origin}")
     named = {each[1].op for each in sized if not isinstance(each, Rejection)}
     ops = sorted(op for op in named if problem_names(op))
     settings.require_known(ops)
@@ -56,4 +61,6 @@ def _entries(line: RawLine, sweep: Sweep, settings: Settings) -> Iterable[Entry 
     # An inline problem is named by its text, which is too long to repeat in every swept name.
     stem = line.default_name.partition(":")[0] if "=" in line.default_name else line.default_name
     for fields in sweep.lines(stem):
-        yield read_entry(fields, line.origin, line.default_name, settings.fill, line.source)
+        yield read_entry(
+            fields, line.origin, line.default_name, settings.fill, line.source, line.weight
+        )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from autotune.workload.census import Census
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
 from autotune.workload.options import ReadOptions
@@ -30,7 +31,9 @@ def is_model(source: Source) -> bool:
     )
 
 
-def read_text(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
+def read_text(
+    source: Source, options: ReadOptions, census: Census
+) -> Iterable[RawLine | Rejection]:
     for start, what in _UNREAD.items():
         if source.head.startswith(start):
             raise AutotuneError(f"{source.name} is {what}")
@@ -40,21 +43,22 @@ def read_text(source: Source, options: ReadOptions) -> Iterable[RawLine | Reject
     if suffix == ".log":
         return _read_log(source, options)
     if _JSON_START.match(text):
-        return _read_json(source, options)
+        return _read_json(source, options, census)
     if suffix not in _TABLE_SUFFIXES:
         from autotune.workload.logs import looks_like_log
 
         if looks_like_log(text.encode()):
             return _read_log(source, options)
         if _JSON_LINE.search(text):
-            return _read_json(source, options)
+            return _read_json(source, options, census)
 
     from autotune.workload import tables
 
     if (layout := tables.find_layout(text)) or suffix in _TABLE_SUFFIXES:
-        return tables.read_table(source, layout, options)
-    # A rolled log or a pasted report may start with anything.
-    return (_read_json if suffix in _JSON_SUFFIXES else _read_log)(source, options)
+        return tables.read_table(source, layout, options, census)
+    if suffix in _JSON_SUFFIXES:
+        return _read_json(source, options, census)
+    return _read_log(source, options)  # A rolled log or a pasted report may start with anything.
 
 
 def _read_log(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
@@ -63,7 +67,9 @@ def _read_log(source: Source, options: ReadOptions) -> Iterable[RawLine | Reject
     return read_log(source.binary(), source.name, options.report)
 
 
-def _read_json(source: Source, options: ReadOptions) -> Iterable[RawLine | Rejection]:
+def _read_json(
+    source: Source, options: ReadOptions, census: Census
+) -> Iterable[RawLine | Rejection]:
     from autotune.workload.json_files import read_json
 
-    return read_json(source, options)
+    return read_json(source, options, census)

@@ -24,16 +24,16 @@ _DOCUMENT = re.compile(r"\s*(\[\s*[{\]]|\{[ \t]*\n)")
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
-def read_json(source: Source, options: ReadOptions) -> Iterator[RawLine | Rejection]:
-    census = Census(source.name, "operators")
+def read_json(
+    source: Source, options: ReadOptions, census: Census
+) -> Iterator[RawLine | Rejection]:
     for line in json_items(source):
         if isinstance(line, RawLine) and _is_single_op(line.fields):
             from autotune.workload.single_op import read_single_op
 
-            yield from read_single_op(line, census, Readers(options))
+            yield from read_single_op(line, census, Readers(matmul_api=options.matmul_api))
         else:
             yield line
-    census.report(options)
 
 
 def json_items(source: Source) -> Iterator[RawLine | Rejection]:

@@ -1,8 +1,9 @@
 """One node of a model, as an operator's way in sees it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from autotune.workload.attributes import Attributes
 from autotune.workload.launch import Tensor
 
 
@@ -11,13 +12,13 @@ class Quantisation(NamedTuple):
 
     out_dtype: str  # int32 if they are not scaled at all.
     per_channel: bool = False  # The weights have a scale for each output channel.
-    per_token: bool = False  # The activations' scale is worked out while the model runs.
+    per_token: bool = False  # The activations have a scale for each row.
 
 
 class Node(NamedTuple):
     kind: str  # ONNX's name for the operator.
     inputs: Sequence[Tensor | None]  # None for an optional input that is not given.
-    attributes: Mapping[str, Any]
+    attributes: Attributes
     # However the model spells a quantised node, it comes as a plain one with int8 inputs, and this.
     quantisation: Quantisation | None = None
 

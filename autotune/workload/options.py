@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from autotune.workload.coverage import Coverage
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -12,8 +14,11 @@ class ReadOptions:
     dtype: str | None = None
     matmul_api: bool = False
     hottest: int | None = None
-    # Takes remarks about a whole input, such as the nodes that cannot be tuned.
-    report: Callable[[str], None] = warnings.warn
+    copies: int = 1  # The chips that a line without a `soc` will be tuned on, for the limit.
+    report: Callable[[str], None] = warnings.warn  # Takes remarks about a whole input.
+    # Takes the coverage of each model, profile and atc file. Without it, `report` gets a summary
+    # of each one that has something left out.
+    covered: Callable[[Coverage], None] | None = None
 
 
 NO_OPTIONS = ReadOptions()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from autotune.workload import read_inputs
+from autotune.workload.coverage import Coverage
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.options import ReadOptions
 
@@ -27,7 +28,11 @@ def sources_of(workload: Workload) -> list[str | Mapping[str, Any]]:
 
 
 def read_workload(
-    workload: Workload, report: Callable[[str], None], **reading: Unpack[Reading]
+    workload: Workload,
+    report: Callable[[str], None],
+    copies: int = 1,
+    covered: Callable[[Coverage], None] | None = None,
+    **reading: Unpack[Reading],
 ) -> list[Entry | Rejection]:
     if unknown := sorted(reading.keys() - Reading.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
@@ -37,6 +42,8 @@ def read_workload(
         dtype=reading.get("dtype"),
         matmul_api=reading.get("matmul_api", False),
         hottest=reading.get("hottest"),
+        copies=copies,
         report=report,
+        covered=covered,
     )
     return read_inputs(sources_of(workload), options)

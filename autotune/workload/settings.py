@@ -33,6 +33,7 @@ class Settings:
         self._values_for = cache(self._read_values)
         self._applied: set[str] = set()
         self.op = next((v for n, v in options.settings.items() if field_name(n) == "op"), None)
+        self.names_soc = "soc" in map(field_name, options.settings)
 
     def require_known(self, ops: Collection[str]) -> None:
         known = ["op", *_LINE_READERS, *(name for op in ops for name in problem_names(op))]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from autotune.workload.attributes import Attributes
 from autotune.workload.census import Census
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
@@ -29,12 +30,12 @@ def read_single_op(
         inputs, outputs = (
             list(map(_tensor, _objects(item, k))) for k in ("inputdesc", "outputdesc")
         )
-        attributes = dict(map(_attribute, _objects(item, "attr")))
+        attributes = Attributes(dict(map(_attribute, _objects(item, "attr"))))
         yield line._replace(
             fields=reader(Launch(kind, inputs, outputs, attributes)) | {"name": name}
         )
     except UntunableError as reason:
-        census.leave_out(kind, reason)
+        census.left_out(kind, reason).add(None)
     except ProblemError as error:
         yield Rejection(name=str(name or line.default_name), message=f"{line.origin}: {error}")
 
@@ -53,7 +54,7 @@ def _objects(item: Record, key: str) -> list[Record]:
 def _attribute(described: Record) -> tuple[str, Any]:
     if not {"name", "value"} <= described.keys():
         raise ProblemError("attr: each attribute needs a name and a value")
-    return str(described["name"]).strip().lower(), described["value"]
+    return str(described["name"]).strip(), described["value"]
 
 
 def _tensor(described: Record) -> Tensor:
@@ -70,4 +71,5 @@ def _tensor(described: Record) -> Tensor:
     # The original shape is exact, but a matrix in FRACTAL_NZ stays one for the tiler.
     is_nz = "NZ" in str(described.get("format")).upper()
     layout = described.get("format" if is_nz else f"{prefix}format", "ND")
-    return tensor(shape, described["type"], layout, value)
+    device_format = tensor((), "", described.get("format")).format
+    return tensor(shape, described["type"], layout, value)._replace(device_format=device_format)

@@ -6,12 +6,19 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from autotune.workload.spellings import ANNOTATIONS, problem_names
+from autotune.workload.spellings import ANNOTATIONS, problem_names, read_listed
 from search_spaces.errors import AutotuneError, ProblemError
-from search_spaces.fields import field_readers, read_integers
+from search_spaces.fields import (
+    field_readers,
+    read_field,
+    read_integer,
+    read_integers,
+    require_within,
+)
 from search_spaces.registry import load_operator
 
 MAX_PROBLEMS = 200_000
+_MAX_DIM = 2**31 - 1
 _RANGE = re.compile(r"(\d{1,18})\s*\.\.\s*(\d{1,18})\s*(?:([:*])\s*(\d{1,18}))?")
 _NEVER_SWEPT = ("op", "name", "count", "tiling", *ANNOTATIONS)
 
@@ -40,6 +47,10 @@ class Sweep:
         }
         self.size = prod(sum(map(len, parts)) for parts in self._axes.values())
 
+    def size_on(self, chips: int) -> int:
+        """A line that names its own chip is not repeated."""
+        return self.size if "soc" in self._line else self.size * chips
+
     def lines(self, default_name: str) -> Iterator[Mapping[str, Any]]:
         if not self._axes:
             yield self._line
@@ -53,6 +64,24 @@ class Sweep:
                 **chosen,
                 "name": f"{self._line.get('name') or default_name}[{label}]",
             }
+
+
+def dim_values(dims: Mapping[str, object]) -> dict[str, list[int]]:
+    """The sizes of each `--dim`, which takes the lists and ranges of a sweep."""
+    return {name: _sizes(f"--dim {name}", value) for name, value in dims.items()}
+
+
+def _sizes(flag: str, value: object) -> list[int]:
+    if isinstance(value, str) and ("," in value or value.startswith("[")):
+        value = read_listed(flag, value)
+    parts = [value] if isinstance(value, range) else _values(flag, value, False) or [[value]]
+    require_campaign_size(sum(map(len, parts)), flag)
+    sizes = [read_field(flag, each, read_integer) for part in parts for each in part]
+    if not sizes:
+        raise ProblemError(f"{flag}: the range is empty")
+    for size in sizes:
+        require_within(flag, size, 1, _MAX_DIM)
+    return list(dict.fromkeys(sizes))
 
 
 def _values(name: str, value: object, is_list_field: bool) -> list[Sequence[Any]] | None:

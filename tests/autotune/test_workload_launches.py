@@ -77,7 +77,7 @@ def test_a_profile_reads_hottest_first(cli, tmp_path):
     assert ["notes" in line for line in result.lines[:2]] == [False, True]
     assert {"cin", "kh", "stride_h", "pad_left"} <= set(result.lines[3]["guessed"])
     assert result.status == 0
-    assert "contradict each other): 1 MatMulV3" in result.err
+    assert "1 MatMulV3 (the shapes and transposes contradict each other)" in result.err
     assert "1 hcom_allReduce_" in result.err
     hottest = cli("workload", "p.csv", "--json", "--hottest", 2, "--matmul-api").lines
     assert_lines(hottest, [{"op": "matmul", "name": "op1"}, {"op": "matmul", "name": "op3"}])
@@ -100,7 +100,7 @@ def test_single_op_json(cli, tmp_path):
         {"perm": [1, 0], "guessed": []},
     ]
     assert_lines(result.lines, expected)
-    assert "dynamic or zero): 1 MatMulV3" in result.err
+    assert "1 MatMulV3 (a size is dynamic or zero)" in result.err
     assert "1 Add" in result.err
 
 

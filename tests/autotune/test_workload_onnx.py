@@ -52,7 +52,7 @@ def test_each_kind_of_node_reads_without_its_external_weights(cli, tmp_path):
     ]
     assert_lines(result.lines, expected)
     assert result.status == 0
-    assert "BatchMatMul): 1 MatMul" in result.err
+    assert "13.5% in 1 MatMul (a batched product" in result.err
 
 
 def test_shape_arithmetic_is_worked_out_in_old_opsets(cli, tmp_path):

@@ -1,19 +1,21 @@
 """Convolutions and their input gradients, in plain and in device layouts."""
 
-from collections.abc import Mapping
-from math import isqrt, prod
-from typing import Any, NamedTuple
+from math import prod
+from typing import NamedTuple
 
+from autotune.workload.attributes import Attributes
+from autotune.workload.convolutions.packed_filters import PACKED_FORMATS, guess_groups, guess_kernel
 from autotune.workload.convolutions.windows import Window, guess_window, names_of, window_fields
 from autotune.workload.launch import Launch, Tensor
+from autotune.workload.precision import hf32_field
 from autotune.workload.ways_in import UntunableError
 from search_spaces.errors import ProblemError
-from search_spaces.fields import Record, read_field, read_integer, read_integers
+from search_spaces.fields import Record, read_field, read_integer, read_integers, require_within
 
+_PLAIN_LAYOUTS = ("NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "DHWCN")
 # One letter an axis. A device layout splits the channels into blocks (C) of a fixed length (c).
-_AXES = {name: name for name in ("NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "DHWCN")}
-_AXES |= {"NC1HWC0": "NCHWc", "NDC1HWC0": "NDCHWc"}
-FRACTAL_FILTERS = ("FRACTAL_Z", "FRACTAL_Z_3D")
+_AXES = {name: name for name in _PLAIN_LAYOUTS}
+_AXES |= {"NC1HWC0": "NCHWc", "NC1HWC0_C04": "NCHWc", "NDC1HWC0": "NDCHWc"}
 _ATTRIBUTE_PARTS = ("stride", "dilation", "pad_before", "pad_after")
 
 
@@ -24,7 +26,7 @@ class Volume(NamedTuple):
     channels: int
     sizes: list[int]
     layout: str  # For a device layout, the plain one that it stands for.
-    is_padded: bool
+    block: int  # A device layout pads the channels to a multiple of this.
 
 
 def volume(tensor: Tensor) -> Volume:
@@ -37,7 +39,7 @@ def volume(tensor: Tensor) -> Volume:
     length = dict(zip(axes, tensor.shape, strict=True))
     sizes = [length[axis] for axis in "DHW" if axis in length]
     layout = axes if "c" not in axes else "NCDHW" if "D" in axes else "NCHW"
-    return Volume(length["N"], length["C"] * length.get("c", 1), sizes, layout, "c" in axes)
+    return Volume(length["N"], length["C"] * length.get("c", 1), sizes, layout, length.get("c", 1))
 
 
 def with_bias(fields: Record, bias: Tensor | None, channels: str) -> Record:
@@ -48,57 +50,78 @@ def with_bias(fields: Record, bias: Tensor | None, channels: str) -> Record:
     return fields | {"bias": bias is not None}
 
 
+def is_packed_alone(weights: Tensor, image: Tensor) -> bool:
+    """Where the images are in a device layout too, a packed filter goes without saying."""
+    is_packed = (weights.device_format or weights.format) in PACKED_FORMATS
+    return is_packed and "c" not in _AXES.get(image.device_format or image.format, "")
+
+
 def convolution(
     launch: Launch, image: Tensor, weights: Tensor, result: Tensor, axes: int
 ) -> Record:
     """`image` and `result` are the input and the output of the forward convolution."""
-    before, after, attributes = volume(image), volume(result), launch.attributes or {}
-    rank = len(before.sizes)
-    guessed = [name for name, each in (("cin", before), ("cout", after)) if each.is_padded]
-    if weights.format in FRACTAL_FILTERS:
-        kernel, groups = _guess_filter(weights, before, after)
-        guessed += names_of(["kernel"], rank) + ([] if "groups" in attributes else ["groups"])
-        groups = read_field("groups", attributes.get("groups", groups), read_integer)
-    else:
-        filters = volume(weights)
-        kernel, (groups, spare) = filters.sizes, divmod(before.channels, filters.channels)
-        if spare or filters.batch != after.channels:
-            raise ProblemError("the filter's channels contradict the tensors'")
+    attributes = launch.stated
+    before, after = (volume(_in_stated_layout(each, attributes)) for each in (image, result))
+    attributes.allow("data_format", before.layout, "ND")
+    attributes.allow("offset_x", 0)
+    read_filter = _packed_filter if weights.format in PACKED_FORMATS else _plain_filter
+    kernel, fields = read_filter(weights, before, after, attributes)
+    rank, notes = len(before.sizes), []
     if before.batch != after.batch or not rank == len(after.sizes) == len(kernel):
         raise ProblemError("the shapes contradict each other")
-    notes = []
     if "strides" not in attributes:
         windows = list(map(guess_window, before.sizes, kernel, after.sizes))
-        guessed += names_of(_ATTRIBUTE_PARTS, rank)
+        fields["guessed"] += names_of(_ATTRIBUTE_PARTS, rank)
     else:
         windows = _stated_windows(attributes, before, kernel, after.sizes)
         if (outputs := [window.outputs for window in windows]) != after.sizes:
             notes.append(
                 f"the attributes give an output of {outputs}, not the file's {after.sizes}"
             )
-    fields = {"batch": before.batch, "cin": before.channels, "cout": after.channels}
-    described = {"groups": groups, "layout": before.layout, "guessed": guessed, "notes": notes}
-    return window_fields(windows, axes) | fields | described
+    described = {"batch": before.batch, "layout": before.layout, "notes": notes}
+    return window_fields(windows, axes) | fields | described | hf32_field(launch)
 
 
-def _guess_filter(weights: Tensor, before: Volume, after: Volume) -> tuple[list[int], int]:
-    """FRACTAL_Z keeps only the kernel's area, and the output channels of one padded group."""
-    if len(weights.shape) != 4:
-        raise ProblemError(f"a filter in {weights.format} has {len(weights.shape)} axes")
-    taps, filter_blocks, filters_a_block, channels_a_block = weights.shape
-    area, spare = divmod(taps, -(-before.channels // channels_a_block))
-    if spare:
-        raise UntunableError(f"{weights.format} hides the kernel's size")
-    groups = -(-after.channels // (filter_blocks * filters_a_block))
-    edge = round(area ** (1 / 3))
-    if len(before.sizes) == 3 and before.sizes[0] > 1 and edge**3 == area:
-        return [edge] * 3, groups
-    height = isqrt(area) if isqrt(area) ** 2 == area and before.sizes[-2] > 1 else 1
-    return [1, height, area // height][-len(before.sizes) :], groups
+def _in_stated_layout(tensor: Tensor, attributes: Attributes) -> Tensor:
+    """ND leaves the order of the axes to `data_format`."""
+    stated = (layout for layout in _PLAIN_LAYOUTS if attributes.allow("data_format", layout))
+    return tensor._replace(format=next(stated, "ND")) if tensor.format == "ND" else tensor
+
+
+def _plain_filter(
+    weights: Tensor, before: Volume, after: Volume, attributes: Attributes
+) -> tuple[list[int], Record]:
+    """The kernel's sizes, and the fields for the channels."""
+    filters = volume(weights)
+    groups, spare = divmod(before.channels, filters.channels)
+    if spare or filters.batch != after.channels:
+        raise ProblemError("the filter's channels contradict the tensors'")
+    attributes.allow("groups", groups, str(groups))
+    guessed = [name for name, each in (("cin", before), ("cout", after)) if each.block > 1]
+    channels = {"cin": before.channels, "cout": after.channels}
+    return filters.sizes, channels | {"groups": groups, "guessed": guessed}
+
+
+def _packed_filter(
+    weights: Tensor, before: Volume, after: Volume, attributes: Attributes
+) -> tuple[list[int], Record]:
+    """As `_plain_filter`. Channels are a multiple of the groups, which may undo their padding."""
+    stated = read_field("groups", attributes.get("groups", weights.sub_format), read_integer)
+    groups = stated or guess_groups(weights, after.channels)
+    require_within("groups", groups, 1, min(before.channels, after.channels))
+    volumes = {"cin": before, "cout": after}
+    channels = {
+        name: each.channels - (each.channels % groups if stated and each.block > 1 else 0)
+        for name, each in volumes.items()
+    }
+    guessed = [name for name, each in volumes.items() if each.block > max(stated, 1)]
+    guessed += names_of(["kernel"], len(before.sizes)) + ([] if stated else ["groups"])
+    kernel = guess_kernel(weights, before.sizes, (channels["cin"], channels["cout"]), stated or 1)
+    return kernel, channels | {"groups": groups, "guessed": guessed}
 
 
 def _stated_windows(
-    attributes: Mapping[str, Any], image: Volume, kernel: list[int], outputs: list[int]
+    attributes: Attributes, image: Volume, kernel: list[int], outputs: list[int]
 ) -> list[Window]:
     rank = len(image.sizes)
 
@@ -116,10 +139,24 @@ def _stated_windows(
     pads = listed("pads", 0, 2 * rank)
     steps = spatial("strides"), spatial("dilations")
     windows = list(map(Window, image.sizes, kernel, *steps, pads[::2], pads[1::2]))
-    mode = str(attributes.get("padding", attributes.get("pad_mode", ""))).upper()
+    mode = _padding_mode(attributes)
+    if mode == "VALID":
+        return [window.padded_by(0) for window in windows]
     if mode.startswith("SAME") or min(pads) < 0:
         return [
             window.padded_by(window.padding_for(size), extra_after=mode != "SAME_LOWER")
             for window, size in zip(windows, outputs, strict=True)
         ]
     return windows
+
+
+def _padding_mode(attributes: Attributes) -> str:
+    """Empty where `pads` holds."""
+    names = ("padding", "pad_mode", "auto_pad")
+    for name in names:
+        attributes.allow(name, "", "SPECIFIC", "EXPLICIT", "NOTSET")
+    modes = ("SAME", "SAME_UPPER", "SAME_LOWER", "VALID")
+    stated = [
+        mode for name in names for mode in modes if attributes.allow(name, mode, mode.lower())
+    ]
+    return stated[0] if stated else ""

@@ -57,6 +57,8 @@ def _stated_windows(
     strides, dilations = (attributes.get(name, [1] * rank) for name in ("strides", "dilations"))
     if min(*strides, *dilations) < 1:
         raise UntunableError("a stride or a dilation is below 1")
+    if attributes.get("auto_pad", "") not in ("", "NOTSET", "VALID", *_SAME):
+        raise UntunableError(f"auto_pad has the unknown value {attributes['auto_pad']!r}")
     pads = attributes.get("pads", [0] * 2 * rank)  # All beginnings, then all ends, unlike CANN's.
     if attributes.get("auto_pad") == "VALID":
         pads = [0] * 2 * rank

@@ -1,39 +1,103 @@
-"""ONNX nodes as workload lines."""
+"""From the steps of a model to workload lines."""
 
-from onnx import NodeProto
+from math import prod
 
+from onnx import TensorProto, numpy_helper
+
+from autotune.workload.attributes import Attributes
+from autotune.workload.census import Census
 from autotune.workload.launch import Tensor
-from autotune.workload.node import Node
-from autotune.workload.onnx_models.graph import Graph, attributes_of
+from autotune.workload.node import Node, Quantisation
+from autotune.workload.onnx_models.multiply_adds import COUNTERS, multiply_adds
+from autotune.workload.onnx_models.quantised import PlainForm, plain_form
+from autotune.workload.onnx_models.tracing import inner_nodes
+from autotune.workload.onnx_models.values import Basis, Step, Value, attributes_of
 from autotune.workload.options import ReadOptions
 from autotune.workload.ways_in import NO_TUNER, Readers, UntunableError
-from search_spaces.dtypes import canonical_dtype
+from search_spaces.dtypes import DTYPE_BYTES, canonical_dtype
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 
-_STANDARD_DOMAINS = ("", "ai.onnx")
 _LOWERED = ("float16", "bfloat16", "float32", "float64")
+_FLOAT8_NAMES = {name.replace("_", "").upper(): name for name in DTYPE_BYTES if "_" in name}
+_UNSIGNED = "the model's uint8 is read as int8, which is what the cube unit multiplies"
 
 
-def read_node(node: NodeProto, graph: Graph, readers: Readers, options: ReadOptions) -> Record:
-    def tensor(name: str) -> Tensor:
-        shape, dtype = tuple(graph.shape(name)), canonical_dtype(graph.element_type(name))
-        lowered = options.dtype if options.dtype and dtype in _LOWERED else dtype
-        return Tensor(shape, lowered, "ND", graph.scalar(name))
+class NodeReader:
+    def __init__(self, census: Census, source: str, options: ReadOptions) -> None:
+        self._census, self._source = census, source
+        self._readers, self._precision = Readers(matmul_api=options.matmul_api), options.dtype
 
-    if any(each.HasField("g") for each in node.attribute):
-        raise UntunableError("the graphs inside them are not read")
-    if node.domain not in _STANDARD_DOMAINS:
-        raise UntunableError(NO_TUNER)
-    reader = readers.of_node(node.op_type)
-    try:
-        attributes = {
-            name: value.decode() if isinstance(value, bytes) else value
-            for name, value in attributes_of(node).items()
-        }
-        inputs = [tensor(name) if name else None for name in node.input]
-        return reader(Node(node.op_type, inputs, attributes))
-    except ProblemError:
-        raise
-    except (IndexError, TypeError, ValueError):
-        raise UntunableError("the inputs or attributes break ONNX's rules") from None
+    def count(self, step: Step, label: str) -> None:
+        """`label` tells apart the sizes of a sweep."""
+        if _is_folded(step):
+            return
+        form = plain_form(step)
+        if not step.is_known:
+            self._census.left_out(step.node.op_type, "not an operator of ONNX's own").add(None)
+        elif any(map(_may_multiply, (inner.op_type for inner in inner_nodes(step.node)))):
+            self._census.left_out(step.kind, "the graphs inside them are not read").add(None)
+        elif form.kind in COUNTERS or self._readers.takes_node(form.kind):
+            origin = f"{self._source}, node {step.name}"
+            try:
+                tally = self._census.tally(self._line(step, form), step.name + label, origin, label)
+            except ProblemError as cause:
+                tally = self._census.left_out(step.kind, cause)
+            tally.add(multiply_adds(step, form))
+
+    def _line(self, step: Step, form: PlainForm) -> Record:
+        reader = self._readers.of_node(form.kind, quantised=form.scaling is not None)
+        try:
+            fields = reader(self._node(step, form))
+        except ProblemError:
+            raise
+        except (IndexError, TypeError, ValueError):
+            raise UntunableError("the inputs or attributes break ONNX's rules") from None
+        operands = filter(None, form.inputs[:2])
+        if form.scaling and any(each.element_type == TensorProto.UINT8 for each in operands):
+            fields["notes"] = [*fields.get("notes", ()), _UNSIGNED]
+        return fields
+
+    def _node(self, step: Step, form: PlainForm) -> Node:
+        inputs = [self._tensor(value) if value else None for value in form.inputs]
+        attributes = Attributes(attributes_of(step.node))
+        if (scaling := form.scaling) is None:
+            return Node(form.kind, inputs, attributes)
+        inputs[:2] = (each and each._replace(dtype="int8") for each in inputs[:2])
+        out_dtype = self._dtype(scaling.out_type)
+        quantisation = Quantisation(out_dtype, scaling.per_channel, scaling.per_token)
+        return Node(form.kind, inputs, attributes, quantisation)
+
+    def _tensor(self, value: Value) -> Tensor:
+        shape = value.shape
+        if shape is None or (value.doubt and not shape):
+            raise UntunableError(value.doubt or "the model declares no shape for an input")
+        if min(shape, default=1) < 1:
+            raise UntunableError("a tensor is empty")
+        scalar = None
+        if value.content is not None and prod(shape) == 1:
+            scalar = numpy_helper.to_array(value.content).item()
+        return Tensor(shape, self._dtype(value.element_type), "ND", scalar)
+
+    def _dtype(self, element_type: int) -> str:
+        name = TensorProto.DataType.Name(element_type)
+        try:
+            dtype = _FLOAT8_NAMES.get(name) or canonical_dtype(name)
+        except ProblemError:
+            raise UntunableError(f"{NO_TUNER} for the type {name.lower()}") from None
+        return self._precision if self._precision and dtype in _LOWERED else dtype
+
+
+def _is_folded(step: Step) -> bool:
+    """Whether a compiler works the node out once, for the nodes that take its result."""
+    if not any(value.consumers for value in step.outputs):
+        return False
+    basis = max(value.basis for value in step.outputs)
+    # A tensor that is generated from sizes is made anew whenever they change.
+    generates = all(value.shape == () for value in filter(None, step.inputs))
+    return basis == Basis.CONSTANTS or (basis == Basis.SIZES and not generates)
+
+
+def _may_multiply(kind: str) -> bool:
+    """Quantised forms have the plain name within theirs."""
+    return any(name in kind for name in COUNTERS)

@@ -14,9 +14,10 @@ _MOST_NESTING = 100
 _CHILDREN = {
     "model": {7: "graph", 25: "function"},
     "function": {7: "node"},
-    "graph": {1: "node", 5: "tensor"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse tensor"},
     "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph"},
+    "attribute": {5: "tensor", 6: "graph", 22: "sparse tensor"},
+    "sparse tensor": {1: "tensor", 2: "tensor"},
 }
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}

@@ -1,12 +1,13 @@
 """Matrix products: sizes and transposes, by matching both inputs to the output."""
 
-from collections.abc import Mapping
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotune.workload.attributes import Attributes
 from autotune.workload.launch import Launch, Tensor
+from autotune.workload.precision import hf32_field
 from search_spaces.errors import ProblemError
-from search_spaces.fields import Record, read_field, read_flag
+from search_spaces.fields import Record
 
 KINDS = r"matmul(v[23])?|gemm"
 _NZ = "FRACTAL_NZ"
@@ -54,7 +55,9 @@ def product(launch: Launch) -> Record:
     guessed += [name for name in flags if any(other[name] != flags[name] for other, _ in fitting)]
     fields: Record = {"dtype": a.dtype, "out_dtype": output and output.dtype, **flags}
     fields |= {name: size.length for name, size in sizes.items()}
-    return fields | {"bias": bias is not None, "guessed": guessed}
+    # GEMM's third input is a whole matrix, which is added by a kernel of its own.
+    fields |= {"bias": bias is not None and prod(bias.shape[:-1]) == 1, "guessed": guessed}
+    return fields | hf32_field(launch)
 
 
 def fractal_formats(launch: Launch) -> Record:
@@ -69,11 +72,9 @@ def _output(launch: Launch) -> Tensor | None:
     return launch.output if launch.was_profiled or launch.outputs else None
 
 
-def _stated_transposes(attributes: Mapping[str, Any]) -> dict[str, bool]:
-    return {
-        flag: any(read_field(name, attributes.get(name, False), read_flag) for name in names)
-        for flag, names in _TRANSPOSES.items()
-    }
+def _stated_transposes(attributes: Attributes) -> dict[str, bool]:
+    attributes.allow("offset_x", 0)
+    return {flag: any(list(map(attributes.flag, names))) for flag, names in _TRANSPOSES.items()}
 
 
 def _sizes(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
+from autotune.workload.launch import Tensor
 from autotune.workload.node import Node
 from autotune.workload.ways_in import UntunableError
 from search_spaces.fields import Record
@@ -12,11 +13,11 @@ def gemm(node: Node) -> Record:
     a, b, addend = node.input(0), node.input(1), node.optional_input(2)
     trans_a, trans_b = bool(node.attributes.get("transA")), bool(node.attributes.get("transB"))
     sizes = _sizes(a.shape[:: -1 if trans_a else 1], b.shape[:: -1 if trans_b else 1])
-    # CANN fuses only a plain row of N values. Any other addend takes a kernel of its own.
-    factors = [node.attributes.get(name, 1.0) for name in ("alpha", "beta")]
-    bias = addend is not None and addend.shape in ((sizes["n"],), (1, sizes["n"]))
-    flags = {"trans_a": trans_a, "trans_b": trans_b, "bias": bias and factors == [1.0, 1.0]}
-    return sizes | flags | {"dtype": a.dtype}
+    is_plain_sum = [node.attributes.get(name, 1.0) for name in ("alpha", "beta")] == [1.0, 1.0]
+    bias = is_plain_sum and is_bias(addend, sizes["n"])
+    notes = [] if is_plain_sum else ["alpha and beta are applied by kernels of their own"]
+    flags = {"trans_a": trans_a, "trans_b": trans_b, "bias": bias}
+    return sizes | flags | {"dtype": a.dtype, "notes": notes}
 
 
 def matmul(node: Node) -> Record:
@@ -25,7 +26,13 @@ def matmul(node: Node) -> Record:
         raise UntunableError("a batched product, which CANN runs as BatchMatMul")
     rows = prod(a.shape[:-1]), a.shape[-1]
     sizes = _sizes(rows, b.shape[-2:] if len(b.shape) > 1 else (*b.shape, 1))
-    return sizes | {"trans_a": False, "trans_b": False, "bias": False, "dtype": a.dtype}
+    bias = is_bias(node.optional_input(2), sizes["n"])  # Only a quantised one can have it.
+    return sizes | {"trans_a": False, "trans_b": False, "bias": bias, "dtype": a.dtype}
+
+
+def is_bias(addend: Tensor | None, columns: int) -> bool:
+    """CANN fuses only one row of values. Any other addend takes a kernel of its own."""
+    return addend is not None and addend.shape[-1:] == (columns,) == (prod(addend.shape),)
 
 
 def _sizes(a: Sequence[int], b: Sequence[int]) -> Record:

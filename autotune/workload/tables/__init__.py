@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from autotune.workload.census import Census
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
 from autotune.workload.options import ReadOptions
@@ -21,7 +22,7 @@ def find_layout(head: str) -> Layout | None:
 
 
 def read_table(
-    source: Source, layout: Layout | None, options: ReadOptions
+    source: Source, layout: Layout | None, options: ReadOptions, census: Census
 ) -> Iterator[RawLine | Rejection]:
     source.limit(MAX_TABLE_BYTES, "for a table")
     text = source.text()
@@ -38,7 +39,8 @@ def read_table(
                 name=f"{Path(source.name).stem}:{number}",
                 message=f"{source.name}, line {number}: a row of values stands above the header",
             )
-    read = (
-        profiles.read_profile if profiles.known_columns(layout.header) else problems.read_problems
-    )
-    yield from read(read_rows(text, layout, source.name), layout.separator, source.name, options)
+    rows = read_rows(text, layout, source.name)
+    if profiles.known_columns(layout.header):
+        yield from profiles.read_profile(rows, source.name, options, census)
+    else:
+        yield from problems.read_problems(rows, layout.separator, source.name, options)

@@ -32,9 +32,9 @@ def is_number(text: str) -> bool:
 class Numbers:
     """Learns a file's decimal mark from the cells that can be read in only one way."""
 
-    def __init__(self, cells: Iterable[str], separator: str) -> None:
+    def __init__(self, cells: Iterable[str], *, point_is_usual: bool) -> None:
         marks = {mark for each in map(_readings, cells) if len(each) == 1 for mark in each}
-        if not marks and separator == ",":
+        if not marks and point_is_usual:
             marks = {"."}
         self._mark = marks.pop() if len(marks) == 1 else None
 

@@ -82,7 +82,8 @@ def read_problems(
     cells = (
         c for row in sample[1:] for c, wanted in zip(row.cells, numeric, strict=False) if wanted
     )
-    numbers, stem, implied = Numbers(map(plain, cells), separator), Path(source).stem, {}
+    numbers = Numbers(map(plain, cells), point_is_usual=separator == ",")
+    stem, implied = Path(source).stem, {}
     for row in table:
         origin, name = f"{source}, line {row.line}", f"{stem}:{row.line}"
         if known_columns(row.cells):  # Joined files, or one table under another.

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from autotune.workload.census import Census, Tally
+from autotune.workload.coverage import TIME
 from autotune.workload.expansion import RawLine
 from autotune.workload.launch import Launch, Tensor, tensor
 from autotune.workload.options import ReadOptions
@@ -26,9 +27,11 @@ _TITLES = {
     "name": ("Op Name", "Name"),
     "kind": ("OP Type", "Type"),
     "time": ("Task Duration(us)", "Duration(us)"),
+    "core": ("Task Type", "Accelerator Core"),
     "hf32": ("HF32 Eligible",),
 } | {title: (title,) for title in _TENSOR_COLUMNS}
 _COLUMNS = {squashed(title): column for column, titles in _TITLES.items() for title in titles}
+_AS_PROFILED = re.compile(r"\d{1,12}(\.\d+)?")
 _NO_SHAPES = "no shapes were recorded; profile at level 1 or higher, with record_shapes=True"
 
 
@@ -44,17 +47,17 @@ def known_columns(cells: Sequence[str]) -> int:
 
 
 def read_profile(
-    rows: Iterator[Row], separator: str, source: str, options: ReadOptions
+    rows: Iterator[Row], source: str, options: ReadOptions, census: Census
 ) -> list[RawLine]:
     sample = list(islice(rows, _SAMPLE_ROWS))
-    positions, census = _positions(sample[0].cells), Census(source, "rows")
+    positions, width = _positions(sample[0].cells), len(sample[0].cells)
     if missing := [title for title in _TENSOR_COLUMNS if title not in positions]:
         raise AutotuneError(f"{source} lacks {', '.join(missing)}: {_NO_SHAPES}")
-    times = (_cells(row, positions).get("time", "") for row in sample)
-    numbers, width = Numbers(times, separator), len(sample[0].cells)
-    readers = Readers(options)
+    census.measure = TIME
+    durations = _Durations([_cells(row, positions).get("time", "") for row in sample])
+    readers = Readers(matmul_api=options.matmul_api)
     # A long run repeats a few launches, so each is worked out once.
-    seen: dict[tuple[str | None, ...], Tally | str] = {}
+    seen: dict[tuple[str | None, ...], tuple[Tally, bool]] = {}
     for row in chain(sample[1:], rows):
         cells = _cells(row, positions)
         if not any(cell[:1].isdigit() for cell in row.cells) and known_columns(row.cells):
@@ -62,21 +65,23 @@ def read_profile(
             continue
         kind = cells.get("kind") or "without a type"
         if len(cells) < len(positions) or any(row.cells[width:]):
-            census.leave_out(kind, "the row does not match the header")
+            census.left_out(kind, "the row does not match the header").add(None)
             continue
-        key = kind, cells.get("hf32"), *map(cells.get, _TENSOR_COLUMNS)
+        key = kind, cells.get("hf32"), cells.get("core"), *map(cells.get, _TENSOR_COLUMNS)
         if key not in seen:
             name = cells.get("name") or f"{Path(source).stem}:{row.line}"
             try:
                 fields = _problem(kind, cells, readers)
-                seen[key] = census.tally(fields, name, f"{source}, line {row.line}")
-            except ProblemError as reason:
-                seen[key] = str(reason)
-        if isinstance(found := seen[key], Tally):
-            found.add(_time_us(cells.get("time", ""), numbers, f"{source}, line {row.line}"))
-        else:
-            census.leave_out(kind, found)
-    census.report(options)
+                seen[key] = census.tally(fields, name, f"{source}, line {row.line}"), True
+            except ProblemError as cause:
+                seen[key] = census.left_out(kind, cause), False
+        tally, is_tuned = seen[key]
+        try:
+            tally.add(durations.read_us(cells.get("time", "")))
+        except ProblemError as error:
+            if is_tuned:
+                raise AutotuneError(f"{source}, line {row.line}: the duration: {error}") from None
+            tally.add(None)
     return census.lines()
 
 
@@ -84,21 +89,31 @@ def _cells(row: Row, positions: dict[str, int]) -> dict[str, str]:
     return {name: row.cells[at] for name, at in positions.items() if at < len(row.cells)}
 
 
-def _time_us(text: str, numbers: Numbers, origin: str) -> float | None:
-    if not any(map(str.isdigit, text)):
-        return None
-    try:
-        return float(read_number(numbers.plain(plain(text))))
-    except ProblemError as error:
-        raise AutotuneError(f"{origin}: the duration: {error}") from None
+class _Durations:
+    """The profiler writes a decimal point, so only a comma shows that a spreadsheet was here."""
+
+    def __init__(self, sample: Sequence[str]) -> None:
+        self._as_profiled = not any("," in text for text in sample)
+        self._numbers = Numbers(sample, point_is_usual=self._as_profiled)
+
+    def read_us(self, text: str) -> float | None:
+        if self._as_profiled and _AS_PROFILED.fullmatch(text):
+            return float(text)
+        if not any(map(str.isdigit, text)):
+            return None
+        if (time_us := float(read_number(self._numbers.plain(plain(text))))) < 0:
+            raise ProblemError(f"expected a time of 0 or more, got {text!r}")
+        return time_us
 
 
 def _problem(kind: str, cells: dict[str, str], readers: Readers) -> Record:
     reader = readers.of_launch(kind)
+    if squashed(cells.get("core", "")) == "aicpu":
+        raise UntunableError("it ran on the AI CPU, where nothing is tiled")
     fields = reader(Launch(kind, _tensors(cells, "Input"), _tensors(cells, "Output"), None))
     for name in [name for name in fields if name.endswith("dtype") and fields[name]]:
         fields[name] = canonical_dtype(fields[name])  # So that spellings fold together.
-    if "hf32" in problem_names(fields["op"]) and fields["dtype"] == "float32":
+    if "hf32" in problem_names(fields["op"]) and fields.get("dtype") == "float32":
         with suppress(ProblemError):
             return fields | {"hf32": read_flag(cells.get("hf32"))}
         fields["guessed"].append("hf32")

@@ -1,7 +1,10 @@
 """Conv2D's ways in."""
 
+from math import prod
+
 from autotune.workload.convolutions import launches
 from autotune.workload.convolutions.nodes import forward_windows
+from autotune.workload.convolutions.scaling import quantised_fields, scale_fields
 from autotune.workload.convolutions.timing import framework_fields
 from autotune.workload.convolutions.windows import window_fields
 from autotune.workload.launch import Launch
@@ -11,6 +14,8 @@ from search_spaces.fields import Record
 from search_spaces.platforms import ARCH_910B, Platform
 
 _AXES = 2
+_SCALE_INPUT, _SLOPE_INPUT = 4, 5
+_PLAIN_RELU, _ONE_SLOPE, _SLOPE_PER_CHANNEL = 1, 2, 3  # The values of `relu_mode`.
 
 
 def _from_node(node: Node) -> Record:
@@ -22,7 +27,8 @@ def _from_node(node: Node) -> Record:
         raise UntunableError("the filter's channels contradict the input's")
     fields = window_fields(forward_windows(node.attributes, sizes, kernel), _AXES)
     fields |= {"batch": batch, "cin": channels, "cout": filters, "groups": groups}
-    return fields | {"bias": node.optional_input(2) is not None, "dtype": image.dtype}
+    fields |= {"bias": node.optional_input(2) is not None, "dtype": image.dtype}
+    return fields | quantised_fields(node.quantisation)
 
 
 def _from_launch(launch: Launch) -> Record:
@@ -30,9 +36,22 @@ def _from_launch(launch: Launch) -> Record:
     result = launch.output
     fields = launches.convolution(launch, image, weights, result, _AXES)
     fields |= {"dtype": image.dtype, "out_dtype": result.dtype}
-    if weights.format in launches.FRACTAL_FILTERS and not launches.volume(image).is_padded:
+    if launches.is_packed_alone(weights, image):
         fields["weight_format"] = "FRACTAL_Z"
-    return launches.with_bias(fields, bias, "cout")
+    return launches.with_bias(fields, bias, "cout") | _fused_steps(launch)
+
+
+def _fused_steps(launch: Launch) -> Record:
+    """ExtendConv2D's scale and ReLU, which are part of its bank key."""
+    attributes = launch.stated
+    attributes.ignore("round_mode", "dtype0", "dtype1")  # The output states its type.
+    for name in ("dual_output", "enable_relu1"):
+        attributes.allow(name, False)
+    fields = scale_fields(launch.optional_input(_SCALE_INPUT))
+    has_relu, slopes = attributes.flag("enable_relu0"), launch.optional_input(_SLOPE_INPUT)
+    if slopes and (has_relu or launch.was_profiled):
+        return fields | {"relu_mode": _SLOPE_PER_CHANNEL if prod(slopes.shape) > 1 else _ONE_SLOPE}
+    return fields | ({"relu_mode": _PLAIN_RELU} if has_relu else {})
 
 
 def _timing_fields(row: Record, platform: Platform) -> Record:
@@ -44,6 +63,7 @@ def _timing_fields(row: Record, platform: Platform) -> Record:
 WAY_IN = WayIn(
     aliases=("Conv", "Conv2DV2", "ExtendConv2D"),
     nodes={"Conv": _from_node},
+    quantised_nodes={"Conv": _from_node},
     launches={r"conv2d(v2)?|extendconv2d": _from_launch},
     timing_fields=_timing_fields,
 )

@@ -2,14 +2,17 @@
 
 from autotune.workload.convolutions import launches
 from autotune.workload.convolutions.nodes import transposed_windows
+from autotune.workload.convolutions.packed_filters import PACKED_FORMATS
+from autotune.workload.convolutions.scaling import quantised_fields, scale_fields
 from autotune.workload.convolutions.timing import framework_fields
 from autotune.workload.convolutions.windows import window_fields
-from autotune.workload.launch import Launch, Tensor
+from autotune.workload.launch import Launch, Tensor, plain_kind
 from autotune.workload.node import Node
 from autotune.workload.ways_in import UntunableError, WayIn
 from search_spaces.fields import Record
 
 _AXES = 3
+_EXTENDED, _SCALE_INPUT = "extendconvtranspose", 4
 _WITH_DEPTH = {"NCHW": "NCDHW", "NHWC": "NDHWC", "HWCN": "DHWCN"}
 
 
@@ -26,7 +29,8 @@ def _from_node(node: Node) -> Record:
         raise UntunableError("the output is padded by a whole stride or more")
     fields = window_fields(windows, _AXES)
     fields |= {"batch": batch, "cin": groups * group_channels, "cout": channels, "groups": groups}
-    return fields | {"bias": node.optional_input(2) is not None, "dtype": source.dtype}
+    fields |= {"bias": node.optional_input(2) is not None, "dtype": source.dtype}
+    return fields | quantised_fields(node.quantisation)
 
 
 def _gradient(launch: Launch) -> Record:
@@ -36,19 +40,26 @@ def _gradient(launch: Launch) -> Record:
 
 def _transposed(launch: Launch) -> Record:
     source, weights, bias = launch.operands()
-    return _from_launch(launch, weights, source, bias)
+    fields = _from_launch(launch, weights, source, bias)
+    launch.stated.allow("y_quant_mode", 0)
+    if launch.stated.flag("fusion_mode"):
+        fields["relu"] = True
+    if plain_kind(launch.kind) == _EXTENDED:
+        fields |= scale_fields(launch.optional_input(_SCALE_INPUT))
+    return fields
 
 
 def _from_launch(launch: Launch, weights: Tensor, source: Tensor, bias: Tensor | None) -> Record:
     image = launch.output
+    launch.stated.ignore("input_size", "output_padding")  # The output's shape has them in it.
     fields = launches.convolution(launch, image, weights, source, _AXES)
     fields |= {"dtype": source.dtype, "weight_dtype": weights.dtype, "out_dtype": image.dtype}
     fields["layout"] = _WITH_DEPTH.get(fields["layout"], fields["layout"])
-    if weights.format not in launches.FRACTAL_FILTERS:
+    if launches.is_packed_alone(weights, image):
+        fields["filter_layout"] = "FRACTAL_Z"
+    elif weights.format not in PACKED_FORMATS:
         layout = launches.volume(weights).layout
         fields["filter_layout"] = _WITH_DEPTH.get(layout, layout)
-    elif not launches.volume(image).is_padded:
-        fields["filter_layout"] = "FRACTAL_Z"
     return launches.with_bias(fields, bias, "cin")
 
 
@@ -56,9 +67,10 @@ WAY_IN = WayIn(
     # Transposed convolutions are absent on purpose: their input channels are our cout.
     aliases=("Conv3DBackpropInputV2", "Conv2DBackpropInput"),
     nodes={"ConvTranspose": _from_node},
+    quantised_nodes={"ConvTranspose": _from_node},
     launches={
         r"conv[23]dbackpropinput(v2|d)?": _gradient,
-        r"conv[23]dtranspose(v2|d)?|extendconvtranspose": _transposed,
+        rf"conv[23]dtranspose(v2|d)?|{_EXTENDED}": _transposed,
     },
     timing_fields=lambda row, platform: framework_fields(row),
 )

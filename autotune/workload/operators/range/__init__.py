@@ -4,7 +4,7 @@ from math import prod
 
 from autotune.workload.launch import Launch
 from autotune.workload.node import Node
-from autotune.workload.ways_in import UnknownValueError, WayIn
+from autotune.workload.ways_in import UntunableError, WayIn
 from search_spaces.fields import Record
 from search_spaces.platforms import Platform
 
@@ -14,7 +14,7 @@ _RANGE_INPUTS = ("start", "limit", "delta")
 def _from_node(node: Node) -> Record:
     scalars = {name: node.input(position).value for position, name in enumerate(_RANGE_INPUTS)}
     if None in scalars.values():
-        raise UnknownValueError("an input is no constant")
+        raise UntunableError("an input is no constant")
     return scalars | {"dtype": node.input(0).dtype}
 
 
@@ -23,7 +23,7 @@ def _from_launch(launch: Launch) -> Record:
     values = [each.value for each in launch.inputs]
     if len(values) == len(_RANGE_INPUTS) and None not in values:
         scalars = [each[0] if isinstance(each, list) and each else each for each in values]
-        closed = (launch.attributes or {}).get("is_closed")
+        closed = launch.stated.get("is_closed")
         return fields | dict(zip(_RANGE_INPUTS, scalars, strict=True)) | {"is_closed": closed}
     length = prod(launch.output.shape)
     return fields | {"start": 0, "limit": length, "delta": 1, "guessed": list(_RANGE_INPUTS)}
@@ -36,6 +36,6 @@ def _timing_fields(row: Record, platform: Platform) -> Record:
 WAY_IN = WayIn(
     aliases=("arange",),
     nodes={"Range": _from_node},
-    launches={"range": _from_launch},
+    launches={"a?range": _from_launch},
     timing_fields=_timing_fields,
 )

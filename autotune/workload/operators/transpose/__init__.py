@@ -18,7 +18,7 @@ def _from_launch(launch: Launch) -> Record:
         raise ProblemError("the input's shape is missing")
     source, *others = launch.inputs
     fields = {"shape": list(source.shape), "dtype": source.dtype}
-    perm = (launch.attributes or {}).get("perm", others[0].value if others else None)
+    perm = launch.stated.get("perm", others[0].value if others else None)
     if perm is not None:
         return fields | {"perm": perm}
     lengths = [length for length in source.shape if length > 1]
