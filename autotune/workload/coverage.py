@@ -12,6 +12,7 @@ from search_spaces.registry import load_operator
 
 MULTIPLY_ADDS, TIME = "multiply-adds", "time"
 _CAUSES_LISTED, _KINDS_LISTED = 6, 5
+_WEIGHTLESS_CAUSES_LISTED = 2  # Such as those of transposes, which multiply nothing.
 
 
 class Part(NamedTuple):
@@ -90,12 +91,14 @@ class Coverage:
         for part in self.left_out:
             by_cause.setdefault(part.cause, []).append(part)
         causes = sorted(by_cause.values(), key=_rank)
-        for parts in causes[:_CAUSES_LISTED]:
+        weighty = sum(any(part.weight != 0 for part in parts) for parts in causes)
+        shown = min(_CAUSES_LISTED, weighty + _WEIGHTLESS_CAUSES_LISTED)
+        for parts in causes[:shown]:
             kinds = [f"{part.occurrences:,} {part.kind}" for part in parts[:_KINDS_LISTED]]
             more = sum(part.occurrences for part in parts[_KINDS_LISTED:])
             listed = ", ".join(kinds) + (f" and {more:,} more" if more else "")
             yield f"{self._share_in(parts)}{listed} ({parts[0].cause})"
-        if rest := [part for parts in causes[_CAUSES_LISTED:] for part in parts]:
+        if rest := [part for parts in causes[shown:] for part in parts]:
             more = sum(part.occurrences for part in rest)
             yield f"{self._share_in(rest)}{more:,} more, for other causes"
 

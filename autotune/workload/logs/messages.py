@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from autotune.workload.logs.records import Marker
@@ -113,6 +114,7 @@ def bank_hit(messages: Fields, *, hit: bool, missed: bool) -> str | None:
     return "miss" if missed else None
 
 
+@cache
 def platforms_for(op: str) -> list[Platform]:
     return [each for each in known_platforms().values() if each.arch in load_operator(op).archs]
 

@@ -16,7 +16,7 @@ from results_db.banks import conv3d_backprop_input as bank
 from search_spaces.conv3d_backprop_input.record import DECISION_NAMES
 from search_spaces.dtypes import canonical_dtype
 from search_spaces.fields import Record
-from search_spaces.platforms import known_platforms
+from search_spaces.platforms import platforms_by_any_name
 
 _KEY, _FLAGS, _BLOCKS, _MODES = "runInfo Data", "TilingRunInfo", "api tiling", "loadB2Condition_"
 _TEMPLATE = "kernel split full load|kernel split|small kernel|small shape|full load|inner?Product"
@@ -76,7 +76,7 @@ def _tiling(messages: Fields) -> Record:
 def _part(messages: Fields) -> tuple[Record, list[str]]:
     if not (match := _PART.match(messages.get("part", ""))):
         return {}, []
-    if match[1] not in known_platforms():
+    if match[1] not in platforms_by_any_name():
         return {"cores": int(match[2])}, [f"the log is from {match[1]}, which is no known part"]
     return {"soc": match[1], "cores": int(match[2])}, []
 
