@@ -42,11 +42,11 @@ def read_kit_results(path: Path, lines: Sequence[tuple[int, str]]) -> KitResults
     runs = [line for _, line in parsed if line and line.kind == RUN_KIND]
     results = [(numbered, line) for numbered, line in parsed if not line or line.kind != RUN_KIND]
     whole, expected = sum(line is not None for _, line in results), sum(run.lines for run in runs)
-    if whole < expected or _is_unclosed(lines[-1][1]):
-        counted = (
-            f"it has {whole} of {expected} results" if whole < expected else "it ends mid-line"
+    if _is_unclosed(lines[-1][1]) or len(results) < expected:
+        raise AutotuneError(
+            f"{path} is cut off: it has {whole} of {max(expected, len(results))} results; "
+            "copy it again"
         )
-        raise AutotuneError(f"{path} is cut off: {counted}; copy it again")
     if not runs:
         return None
     return KitResults([numbered for numbered, _ in results], all(run.finished for run in runs))
