@@ -135,12 +135,12 @@ class Sighting:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StoredWorkload:
-    """What a campaign tuned. The latest stands for each name and chip."""
+    """What a campaign tuned. The highest revision stands for each name and chip."""
 
     name: str
     soc: str
     cores: int
-    tuned_at: str = field(default_factory=now)
+    revision: int = 0  # Counts its changes. A time would make equal campaigns' exports differ.
     lines: list[Record]  # Each has at least its problem's `key`, a `name` and a `count`.
     coverage: Any = None
 

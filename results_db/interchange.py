@@ -45,6 +45,7 @@ from search_spaces.registry import OPERATORS, load_operator
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
 FORMAT_VERSION = 2
 EXPORT_FILE = "autotune.jsonl"
+_MOST_REVISIONS = 2**62  # The database's integers have 64 bits.
 _MALFORMED = (ValueError, TypeError, AttributeError, RecursionError, msgspec.ValidationError)
 _ABSENT_FROM_FORMAT_1 = dict.fromkeys(schema.MEASUREMENT_COLUMNS_SINCE_0002)
 
@@ -125,7 +126,7 @@ def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
 def _workload(row: Record) -> tuple[Finding, list[Fact]]:
     msgspec.convert(row, StoredWorkload)
     msgspec.convert(row["lines"], list[_WorkloadLine])
-    datetime.fromisoformat(row["tuned_at"])
+    require_within("revision", row["revision"], 0, _MOST_REVISIONS)
     require_within("cores", row["cores"], 1, MAX_CORES)
     return Finding("ok"), [rows.workload_from(row)]
 

@@ -57,7 +57,7 @@ def _sighting_row(sighting: Sighting) -> Record:
 
 
 def _workload_row(workload: StoredWorkload) -> Record:
-    return _with_precedence(to_row(workload), _sortable(workload.tuned_at))
+    return _with_precedence(to_row(workload), f"{workload.revision:020}")
 
 
 def _range_row(stored: StoredRange) -> Record:

@@ -64,10 +64,13 @@ def _why_unread(
 
 
 def _incomplete(lacking: list[str], format_: BankFormat[Any, Any], problem: Any) -> Finding:
-    """An entry that lacks only what a later release added is not faulty, only older."""
-    if not format_.added_fields.keys() >= set(lacking):
+    """An entry that lacks exactly what later releases added is not faulty, only older."""
+    releases = (added.absent_until for added in format_.added_fields.values())
+    older = next(
+        (each for each in releases if set(format_.fields_after(each)) == set(lacking)), None
+    )
+    if older is None:
         return Finding("incomplete", f"knowledge lacks {', '.join(lacking)}", problem)
-    older = min(format_.added_fields[name].absent_until for name in lacking)
     reason = (
         f"this is a whole CANN {older} record, and --cann {older}.0 judges it as one; "
         f"later releases also need {', '.join(lacking)}"

@@ -22,7 +22,7 @@ WORKLOAD = StoredWorkload(
     name="模型",
     soc="Ascend910B2",
     cores=24,
-    tuned_at=LATER,
+    revision=10,
     lines=[{"key": PROBLEM.key, "name": "linear", "count": 28, "weight_sets": 4}],
     coverage={"share": 0.9},
 )
@@ -60,7 +60,7 @@ OUTRANKED = [
     MATMUL,
     replace(RESULT, gap=0.5),
     replace(SIGHTING, kernel="MatMulV2", seen_at=EARLIER),
-    replace(WORKLOAD, lines=[], tuned_at=EARLIER),
+    replace(WORKLOAD, lines=[], revision=9),
     replace(RANGE, guessed=("dtype",)),
 ]
 

@@ -22,7 +22,7 @@ def upgrade() -> None:
         Column("name", Text, primary_key=True),
         Column("soc", Text, primary_key=True),
         Column("cores", Integer, primary_key=True),
-        Column("tuned_at", Text, nullable=False),
+        Column("revision", BigInteger, nullable=False),
         Column("lines", JSON, nullable=False),
         Column("coverage", JSON(none_as_null=True)),
         Column("precedence", Text, nullable=False),
