@@ -1,20 +1,18 @@
 """One normalised problem on one machine: the handle that all operator-neutral code works with."""
 
-import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from autotune.core.model_version import model_fingerprint
 from cost import pipeline
 from cost.machine import Machine
 from cost.models import Model, load_model
-from cost.work import Work
+from cost.work import Essentials, Work
 from results_db.facts import problem_key
 from search_spaces.fields import Record
 from search_spaces.operator import HeuristicChoice, Operator
@@ -23,21 +21,13 @@ from search_spaces.registry import load_operator
 from search_spaces.rules import Judgement
 
 
-@cache
-def model_version() -> str:
-    """A hash of the code that decides legality, baselines and times; it needs no bumping."""
-    sources = hashlib.blake2b(digest_size=6)
-    for package in ("search_spaces", "cost"):
-        for path in sorted(Path(str(files(package))).rglob("*.py")):
-            sources.update(path.read_bytes())
-    return sources.hexdigest()
-
-
 @dataclass(frozen=True)
 class Case:
     op: str
     problem: Any
     machine: Machine
+    # Of the loop that it runs in: 1 is a warm L2, None a cold one. No part of the key.
+    weight_sets: int | None = None
 
     @property
     def platform(self) -> Platform:
@@ -57,7 +47,9 @@ class Case:
 
     @property
     def model_fingerprint(self) -> str:
-        return self.machine.fingerprint + "-" + model_version()
+        """Times compare only within one."""
+        loop = f"{self.weight_sets}x" if self.weight_sets else ""
+        return loop + model_fingerprint(self.op, self.machine)
 
     def heuristic(self) -> HeuristicChoice[Any]:
         return self.operator.heuristic(self.problem, self.platform)
@@ -72,7 +64,16 @@ class Case:
         return self.operator.judge(self.problem, self.platform, tiling)
 
     def work(self, tiling: Any) -> Work:
-        return self.model.work(self.problem, self.platform, tiling)
+        return self._in_loop(self.model.work(self.problem, self.platform, tiling))
+
+    def work_apart(self, tilings: Any) -> Work:
+        return self._in_loop(self.model.work_apart(self.problem, self.platform, tilings))
+
+    def least_work(self, choices: Any) -> Work:
+        return self._in_loop(self.model.least_work(self.problem, self.platform, choices))
+
+    def _in_loop(self, work: Work) -> Work:
+        return self.model.in_loop(self.problem, self.platform, work, self.weight_sets)
 
     def breakdown(self, tiling: Any) -> pipeline.Breakdown | None:
         """None for a tiling so broken that it has no time, such as one with an empty tile."""
@@ -87,6 +88,13 @@ class Case:
         breakdown = self.breakdown(tiling)
         return breakdown.time_us if breakdown else None
 
+    def _essentials(self) -> Essentials:
+        return self.model.essentials_in_loop(self.problem, self.platform, self.weight_sets)
+
     def roofline_us(self) -> float:
-        essentials = self.model.essentials(self.problem, self.platform)
-        return pipeline.roofline_us(self.machine, essentials)
+        return pipeline.roofline_us(self.machine, self._essentials())
+
+    def memory_limit_us(self) -> float:
+        """The roofline if GM sets it, by moving each tensor once; 0 if the cubes do."""
+        moving_us = pipeline.roofline_us(self.machine, self._essentials()._replace(macs=0))
+        return moving_us if moving_us >= self.roofline_us() else 0.0

@@ -1,7 +1,7 @@
 """Workload entries bound to the chip that they run on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from autotune.core.case import Case
@@ -28,6 +28,12 @@ class Task:
             "soc": self.case.platform.name,
             "problem": problem_fields(self.entry.problem),
         }
+
+    def with_notes(self, notes: Sequence[str]) -> "Task":
+        if not notes:
+            return self
+        every = tuple(dict.fromkeys((*self.entry.notes, *notes)))
+        return Task(replace(self.entry, notes=every), self.case)
 
     def reject(self, reason: object) -> Rejection:
         return Rejection(**self.identity(), message=f"{self.entry.origin}: {reason}")
@@ -79,7 +85,7 @@ def _task(entry: Entry, machine: Machine) -> Task | Rejection:
         example = next(soc for soc in known_platforms().values() if soc.arch in operator.archs)
         reason = f"{entry.op} is not tuned on {platform.name}; it is on parts like {example.name}"
         return _rejection(entry, platform.name, reason, skipped=True)
-    case = Case(entry.op, operator.normalise(entry.problem, platform), machine)
+    case = Case(entry.op, operator.normalise(entry.problem, platform), machine, entry.weight_sets)
     if entry.tiling is not None:
         case.read(entry.tiling)
     return Task(entry, case)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from autotune.core.case import model_version
+from autotune.core.model_version import model_version
 from autotune.search.job import WORKER_DIED, Finished, Job, run_job
 from search_spaces.errors import AutotuneError
 
@@ -14,7 +14,7 @@ _LEAST_IN_FLIGHT = 16  # So that workers that join later find work.
 
 
 def _run_same_model(index: int, job: Job, version: str) -> Finished:
-    if model_version() != version:
+    if model_version(job.case.op) != version:
         return index, "its Dask worker has another version of ascend-autotune"
     return run_job(index, job)
 
@@ -36,7 +36,8 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
 
         def submit(count: int) -> None:
             for index, job in islice(waiting, count):
-                future = client.submit(_run_same_model, index, job, model_version(), pure=False)
+                version = model_version(job.case.op)
+                future = client.submit(_run_same_model, index, job, version, pure=False)
                 index_of[future.key] = index
                 finishing.add(future)
 

@@ -98,7 +98,7 @@ class Landscape:
         for part in self._parts:
             for start in range(0, part.rows, _ROWS_PER_ROUGH_BATCH):
                 choices = take(part.family.choices, slice(start, start + _ROWS_PER_ROUGH_BATCH))
-                work = case.model.least_work(case.problem, case.platform, choices)
+                work = case.least_work(choices)
                 bound = pipeline.rough_bound_us(case.machine, work)
                 bounds.append(np.broadcast_to(bound, row_count(choices)))
         return np.concatenate(bounds)
@@ -121,7 +121,7 @@ class Landscape:
         # The bound never spans both plan axes, so it can take far more rows than a sweep.
         for batch, sweep, shape in self._sweeps(rows, 8 * _CELLS_PER_SWEEP):
             viability = _Viability(sweep.viable)
-            work = case.model.work_apart(case.problem, case.platform, sweep.tilings)
+            work = case.work_apart(sweep.tilings)
             bound = pipeline.tight_bound_us(case.machine, work, viability.least)
             bound = np.where(viability.some_plan_each(), bound, inf)
             bounds[batch] = np.broadcast_to(bound, (1, 1, *shape[2:])).min(axis=(0, 1, 2, 3))
