@@ -98,7 +98,7 @@ class Tuner:
         """Opened on first use, so that reading never creates a database."""
         if isinstance(self._db, Repository):
             return self._db
-        if self._open is None or not (self._writable or (not create and _exists(self._open))):
+        if self._open is None or (create and not self._writable):
             self.close()
             self._open, self._writable = Repository(os.fspath(self._db), create=create), create
         return self._open
@@ -137,6 +137,7 @@ class Tuner:
         from autotune.search.campaign import Campaign
         from autotune.search.options import search_options
         from autotune.search.workers import Workers
+        from autotune.serving.workloads import remember_workloads
 
         campaign = Campaign(
             options=search_options(sampler, trials, seed, pin, nondeterministic),
@@ -157,6 +158,7 @@ class Tuner:
             on_study = Journal(Path(studies)).save
         with self.listener.progress("Tuning") as on_progress:
             lines = campaign.run(diagnose(tasks, repository), repository, on_progress, on_study)
+        remember_workloads(lines, repository)
         return device.carry_out(lines, campaign, repository, self.listener) if device else lines
 
     def _consult(
@@ -229,22 +231,31 @@ class Tuner:
     def written_export(
         self,
         format: str = "cann",
+        workload: Workload | None = None,
         *,
         out: Location,
         imported: bool = False,
         allow_guessed: bool = False,
         allow_shared_keys: bool = False,
         replay: bool = True,
+        **reading: Unpack[Reading],
     ) -> "Export":
         """Write banks that CANN loads, a C++ header, or the whole repository into `out`."""
         from autotune.exchange.export import export
-        from autotune.exchange.vetting import Vetting
+        from autotune.exchange.vetting import Remark, Vetting
 
         vetting = Vetting(
             allow_guessed=allow_guessed, allow_shared_keys=allow_shared_keys, replay=replay
         )
+        tasks = None
+        if workload is not None:
+            lines = self.bound(self.entries(workload, **reading))
+            tasks = [line for line in lines if isinstance(line, Task)]
+            for line in lines:
+                if isinstance(line, Rejection) and not line.skipped:
+                    vetting.remarks.append(Remark(line.name, "held_back", line.message))
         done = export(
-            format, self.repository(), Path(out), self.policy, self.scope, vetting, imported
+            format, self.repository(), Path(out), self.policy, self.scope, vetting, imported, tasks
         )
         self.listener.say_grouped(vetting.warnings)
         for caveat in done.caveats:
@@ -255,7 +266,8 @@ class Tuner:
         """Judge banks and exports without storing them."""
         from autotune.exchange.intake import check_files
 
-        return list(check_files(map(Path, _listed(files)), self.scope.platforms))
+        paths = map(Path, _listed(files))
+        return list(check_files(paths, self.scope.platforms, self.cann, self.listener))
 
     def imported_lines(self, files: Location | Iterable[Location]) -> "list[CheckedLine]":
         """Load banks as baselines, device timings, or another repository's export."""
@@ -277,11 +289,3 @@ class Tuner:
 
 def _listed(given: Any) -> list[Location]:
     return [given] if isinstance(given, str | os.PathLike) and given else list(given or ())
-
-
-def _exists(repository: Repository) -> bool:
-    try:
-        repository.require_existing()
-    except AutotuneError:
-        return False
-    return True

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from autotune.cli import arguments
+from autotune.cli.inputs import Selection
 from autotune.cli.options import Judging, with_groups
 from autotune.cli.output import print_json, printable, warn_grouped
 
@@ -24,7 +26,9 @@ class Format(StrEnum):
 @with_groups
 def export(
     common: Judging,
+    selection: Selection,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")],
+    inputs: arguments.OptionalInputs = None,
     format_: Annotated[
         Format,
         Option("--format", help="Banks that CANN loads, a C++ header, or our lossless form."),
@@ -44,15 +48,17 @@ def export(
     ] = False,
     replay: Annotated[bool, Option(help="Replay each winner first.")] = True,
 ) -> None:
-    """Write the knowledge base. --soc and --cores narrow a bank or header to those chips."""
+    """Write the knowledge base. INPUTs, --soc and --cores narrow a bank or header."""
     with common.tuner() as tuner:
         done = tuner.written_export(
             format_.value,
+            inputs or None,
             out=out,
             imported=imported,
             allow_guessed=allow_guessed,
             allow_shared_keys=allow_shared_keys,
             replay=replay,
+            **selection.keywords(),
         )
     for fate in ("removed", "held_back"):
         remarks = ((each.name, each.reason) for each in done.remarks if each.fate == fate)

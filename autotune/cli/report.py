@@ -37,9 +37,10 @@ def report(
 
 
 def _show(contents: "Report", out: Path) -> None:
-    from autotune.cli.tune_table import total_text
+    from autotune.cli.totals_text import totals_text
 
     terminal = console()
-    for section in contents.sections:
-        terminal.print(f"{printable(section.chip)}\n{total_text(section.total, terminal.width)}\n")
+    for chip in dict.fromkeys(section.chip for section in contents.sections):
+        totals = [section.total for section in contents.sections if section.chip == chip]
+        terminal.print(f"{printable(chip)}\n{totals_text(totals, terminal.width)}\n")
     print(f"Wrote {printable(str(out))}")

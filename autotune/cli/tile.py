@@ -42,7 +42,11 @@ def headline(answer: "Answer") -> str:
     source = f"{answer.source} (approximate)" if answer.approximate else answer.source
     time = "no modelled time" if answer.time_us is None else f"modelled {answer.time_us:.2f} us"
     where = f"{task.entry.name}: {task.entry.op} on {task.case.platform.name}"
-    return f"{printable(where)}\n  {source}, {'legal' if answer.legal else 'ILLEGAL'}, {time}"
+    lines = [printable(where), f"{source}, {'legal' if answer.legal else 'ILLEGAL'}, {time}"]
+    if reach := answer.reach:
+        kernel = f"kernel {reach.kernel}, " if reach.kernel else ""
+        lines.append(printable(f"{kernel}reach {reach.level}: {reach.reason}"))
+    return "\n  ".join(lines)
 
 
 def _show(answers: "list[Answer]") -> None:

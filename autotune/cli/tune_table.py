@@ -1,15 +1,18 @@
 """The comparison that `tune` prints."""
 
 import heapq
+from collections.abc import Iterator
 from math import inf
-from textwrap import fill
 
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
 from autotune.cli.output import console, printable
+from autotune.cli.totals_text import totals_text
 from autotune.core.outcome import Outcome
-from autotune.report.totals import Total, totals
+from autotune.core.verdicts import MIN_SPEEDUP
+from autotune.report.text import assignments, figure
+from autotune.report.totals import totals
 from search_spaces.platforms import Platform
 
 _MOST_ROWS = 200  # Of one chip's table; nobody reads more in a terminal.
@@ -28,16 +31,14 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
                 f"These are the {_MOST_ROWS} costliest of {len(on_chip):,} problems; "
                 "--json and `autotune report` give all."
             )
-        for total in totals(on_chip):
-            terminal.print(f"\n{total_text(total, terminal.width)}")
-        terminal.print()
-    for outcome in outcomes:
-        if gain := outcome.standing.measured:
-            terminal.print(
-                f"Measured on the device, {printable(outcome.task.entry.name)}: baseline "
-                f"{gain.baseline_us:.1f} us, tuned {gain.time_us:.1f} us, "
-                f"speed-up {gain.speedup:.2f}"
-            )
+        terminal.print(f"\n{totals_text(totals(on_chip), terminal.width)}\n")
+    for outcome in outcomes[:_MOST_ROWS]:
+        for remark in _remarks(outcome):
+            terminal.print(printable(f"{outcome.task.entry.name}: {remark}"))
+    if any(outcome.standing.measured for outcome in outcomes):
+        terminal.print("A measured row has the device's times, here and in the total.")
+    if any(outcome.reach for outcome in outcomes):
+        terminal.print("Reach says whether CANN will read a bank entry for the problem.")
     if any(outcome.baseline.approximate for outcome in outcomes):
         terminal.print("~ marks an approximate baseline.")
     for name in sorted({name for outcome in outcomes for name in outcome.alternative_speedups}):
@@ -50,6 +51,23 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
     )
 
 
+def _remarks(outcome: Outcome) -> Iterator[str]:
+    """What a row cannot show. A gain below the threshold explains itself."""
+    reason, speedup = outcome.standing.reason, outcome.modelled_speedup
+    if reason and speedup and speedup >= MIN_SPEEDUP:
+        yield f"marginal. {reason}"
+    if gain := outcome.standing.measured:
+        yield (
+            f"measured on the device: baseline {gain.baseline_us:.1f} us, tuned "
+            f"{gain.time_us:.1f} us, speed-up {gain.speedup:.2f}; modelled {figure(speedup)}"
+        )
+    if pinned := outcome.pinned:
+        yield (
+            f"the baseline stays. The best pinned tiling is modelled at {pinned.time_us:.1f} us: "
+            f"{assignments(pinned.tiling)}"
+        )
+
+
 def _costliest(outcomes: list[Outcome]) -> list[Outcome]:
     """In their given order."""
     costs = [each.task.entry.count * (each.baseline.time_us or inf) for each in outcomes]
@@ -58,8 +76,9 @@ def _costliest(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
+    unless = " unless measured" if any(each.standing.measured for each in outcomes) else ""
     table = Table(
-        title=f"{printable(platform.name)}, {platform.cube_cores} cores: modelled times",
+        title=f"{printable(platform.name)}, {platform.cube_cores} cores: modelled times{unless}",
         box=SIMPLE_HEAD,
         padding=0,
         show_edge=False,
@@ -68,8 +87,11 @@ def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
     for heading in ("count", "baseline\nus", "tuned\nus", "speed-\nup", "verdict", "cores"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("bottle-\nneck", no_wrap=True)
+    if shows_reach := any(outcome.reach for outcome in outcomes):
+        table.add_column("reach", no_wrap=True)
     for outcome in outcomes:
-        table.add_row(*_cells(outcome), style=_VERDICT_STYLES.get(outcome.verdict))
+        reach = [outcome.reach.level if outcome.reach else "-"] if shows_reach else []
+        table.add_row(*_cells(outcome), *reach, style=_VERDICT_STYLES.get(outcome.verdict))
     return table
 
 
@@ -81,27 +103,10 @@ def _cells(outcome: Outcome) -> list[str]:
     return [
         printable(entry.name),
         str(entry.count),
-        "-" if baseline.time_us is None else f"{mark}{baseline.time_us:.1f}",
-        f"{outcome.best_us:.1f}",
+        "-" if baseline.time_us is None else f"{mark}{outcome.before_us:.1f}",
+        f"{outcome.after_us:.1f}",
         "/".join("-" if speedup is None else f"{speedup:.2f}" for speedup in speedups),
         outcome.verdict,
         str(breakdown.cores) if breakdown else "-",
         breakdown.bottleneck if breakdown else "-",
     ]
-
-
-def total_text(total: Total, width: int) -> str:
-    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in total.verdicts.most_common())
-    approximate = " (approximate)" if total.approximate_baselines else ""
-    lines = [
-        f"baseline {total.baseline_us:.1f} us{approximate}, deployed {total.deployed_us:.1f} us, "
-        f"speed-up {total.speedup:.2f}",
-        *(
-            f"CANN's {name} tiling {us:.1f} us, speed-up over it {us / total.deployed_us:.2f}"
-            for name, us in total.alternatives_us.items()
-        ),
-        f"{verdicts}; with marginal gains too, {total.best_us:.1f} us",
-        *(f"{op} model: {printable(statement)}" for op, statement in total.accuracy.items()),
-    ]
-    indented = (fill(line, width, initial_indent="  ", subsequent_indent="    ") for line in lines)
-    return "\n".join([f"Modelled total, weighted by count: route {total.route}", *indented])

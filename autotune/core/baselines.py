@@ -87,7 +87,12 @@ def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
     return baseline, tiling
 
 
+def alternatives(case: Case) -> dict[str, Any]:
+    """CANN's other tilings for the problem, as far as they can run."""
+    offered = case.operator.alternatives(case.problem, case.platform)
+    return {name: tiling for name, tiling in offered.items() if not case.judge(tiling).faulty}
+
+
 def _alternatives_us(case: Case) -> dict[str, float]:
-    alternatives = case.operator.alternatives(case.problem, case.platform)
-    times = {name: case.time_us(tiling) for name, tiling in alternatives.items()}
+    times = {name: case.time_us(tiling) for name, tiling in alternatives(case).items()}
     return {name: time_us for name, time_us in times.items() if time_us is not None}

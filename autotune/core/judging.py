@@ -5,12 +5,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.baselines import Incumbent, cost_baseline, find_incumbent
 from autotune.core.case import Case
 from autotune.core.evidence import Evidence, MeasuredGain
-from autotune.core.verdicts import MIN_SPEEDUP, Verdict, compare, is_served, verdict_of
+from autotune.core.reach import reach_of
+from autotune.core.tasks import Task
+from autotune.core.verdicts import (
+    MIN_SPEEDUP,
+    Verdict,
+    compare,
+    faster_offer,
+    is_served,
+    shortfall,
+    verdict_of,
+)
+from results_db import Repository
 from results_db.facts import Baseline, Comparison, SearchResult
 from results_db.repository import Knowledge
+from search_spaces.reach import Reach
 from search_spaces.releases import Release
 
 
@@ -28,7 +40,9 @@ class Standing(NamedTuple):
     winner: Comparison | None
     verdict: Verdict
     measured: MeasuredGain | None = None
-    overruled: str | None = None  # Why the device rules out the search's winner.
+    overruled: str | None = None  # Why the search's winner is not served, however fast.
+    reason: str | None = None  # Why the gain is only marginal.
+    loser: Comparison | None = None  # The search's best, where the baseline is kept.
 
 
 @dataclass(frozen=True)
@@ -39,18 +53,27 @@ class Docket:
     incumbent: Incumbent
     known: Knowledge
     policy: Policy
+    observed_kernel: str | None = None  # By the input at hand, which outranks what is stored.
+
+    @cached_property
+    def reach(self) -> Reach | None:
+        return reach_of(
+            self.case, self.policy.cann, self.known, self.observed_kernel, self.incumbent
+        )
 
     @cached_property
     def todays_baseline(self) -> tuple[Baseline, Any]:
         return cost_baseline(self.case, self.incumbent)
 
     @cached_property
-    def _evidence(self) -> Evidence:
-        return Evidence(self.known.measurements, self.incumbent.record)
+    def evidence(self) -> Evidence:
+        return Evidence(
+            self.known.measurements, self.incumbent.record, self.policy.cann, self.case.weight_sets
+        )
 
     def measured(self) -> Standing | None:
         """The tiling that gained most on the device, if it is still legal."""
-        for gain in self._evidence.gains() if self.known.measurements else ():
+        for gain in self.evidence.gains() if self.known.measurements else ():
             tiling = self.case.read(gain.tiling)
             if self.case.judge(tiling).may_win:
                 baseline, baseline_tiling = self.todays_baseline
@@ -77,16 +100,43 @@ class Docket:
             tiling = winner and case.read(winner.tiling)
             still_legal = tiling is not None and case.judge(tiling).may_win
             winner = compare(case, baseline, baseline_tiling, tiling) if still_legal else None
-        verdict = verdict_of(baseline, winner, self.policy.min_speedup)
-        if winner is None or verdict == "kept":
-            return Standing(baseline, None, "kept")
-        objection = self._evidence.failure(winner.tiling)
-        if objection is None and verdict != "repair" and self._evidence.is_no_gain(winner.tiling):
-            objection = "was not faster than the baseline beyond noise"
-        if objection is not None:
+        return self._standing(baseline, winner) if winner else Standing(baseline, None, "kept")
+
+    def _standing(self, baseline: Baseline, winner: Comparison) -> Standing:
+        case = self.case
+        tests = self.policy.min_speedup, case.model.untimed(case.problem, case.platform)
+        if (verdict := verdict_of(baseline, winner, *tests)) == "kept":
+            offer = faster_offer(baseline, winner)
+            overruled = offer and f"CANN's {offer} tiling is faster than our best; use that one"
+            return Standing(baseline, None, "kept", overruled=overruled, loser=winner)
+        if objection := self.evidence.objection(winner.tiling, verdict == "repair"):
             overruled = f"on the device, the modelled winner {objection}"
-            return Standing(baseline, None, "kept", overruled=overruled)
-        return Standing(baseline, winner, verdict)
+            return Standing(baseline, None, "kept", overruled=overruled, loser=winner)
+        reason = shortfall(baseline, winner, *tests) if verdict == "marginal" else None
+        return Standing(baseline, winner, verdict, reason=reason)
+
+    def device_notes(self, standing: Standing | None) -> list[str]:
+        """What measurements add to a verdict, such as a missed entry or another CANN's win."""
+        if not self.known.measurements:
+            return []
+        best = standing and (standing.winner or standing.loser)
+        return self.evidence.notes(best.tiling if best else None)
+
+    def device_best(self) -> MeasuredGain | None:
+        """The fastest candidate on the device, whether or not it beat the baseline."""
+        return next(iter(self.evidence.all_timed()), None) if self.known.measurements else None
+
+    def outlawed(self) -> str | None:
+        """The rules of today that are broken by a winner which was served when it was found."""
+        case, policy = self.case, self.policy
+        stale = (each for each in self.known.results if each.model != case.model_fingerprint)
+        then = [(r.winner, verdict_of(r.baseline, r.winner, policy.min_speedup)) for r in stale]
+        records = [w.tiling for w, v in then if w and is_served(v, marginal=policy.marginal)]
+        records += (
+            [gain.tiling for gain in self.evidence.gains()] if self.known.measurements else []
+        )
+        judgements = (case.judge(case.read(record)) for record in records)
+        return next((each.summary for each in judgements if not each.may_win), None)
 
     def servable(self) -> Iterator[Standing]:
         standings = (self.modelled(result) for result in self.known.results if result.winner)
@@ -101,3 +151,8 @@ class Docket:
             key=lambda each: each.winner.time_us if each.winner else 0,
             default=None,
         )
+
+
+def docket_of(task: Task, repository: Repository, known: Knowledge, policy: Policy) -> Docket:
+    incumbent = find_incumbent(task.case, task.entry.tiling, repository)
+    return Docket(task.case, incumbent, known, policy, task.entry.observed_kernel)

@@ -1,5 +1,6 @@
 """How far a modelled gain can be believed."""
 
+from math import floor
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ MIN_SPEEDUP = 1.15  # On published timings, a smaller predicted gain was no evid
 MIN_SPEEDUP_WITH_RATES_MOVED = 1.10
 RATE_UNCERTAINTY = 0.3
 SUSPICIOUS_SPEEDUP = 2.0
+_ROUNDING = 1e-9
 
 
 def compare(case: Case, baseline: Baseline, baseline_tiling: Any, tiling: Any) -> Comparison:
@@ -42,17 +44,52 @@ def speedup_of(baseline: Baseline, winner: Comparison | None) -> float | None:
     return baseline.time_us / winner.time_us if winner else 1.0
 
 
-def verdict_of(baseline: Baseline, winner: Comparison | None, min_speedup: float) -> Verdict:
-    if winner is None:
+def verdict_of(
+    baseline: Baseline, winner: Comparison | None, min_speedup: float, untimed: str | None = None
+) -> Verdict:
+    """`untimed` names a part of the problem whose cost no device has confirmed."""
+    if winner is None or faster_offer(baseline, winner):
         return "kept"
     if baseline.fault is not None:
         return "repair"
-    speedup = speedup_of(baseline, winner) or 0.0
-    if speedup <= 1:
+    if (speedup_of(baseline, winner) or 0.0) <= 1:
         return "kept"
-    robust = (winner.least_speedup or 0.0) >= MIN_SPEEDUP_WITH_RATES_MOVED
-    comparable = not baseline.approximate and winner.blind_spot is None
-    return "clear" if speedup >= min_speedup and robust and comparable else "marginal"
+    return "marginal" if shortfall(baseline, winner, min_speedup, untimed) else "clear"
+
+
+def faster_offer(baseline: Baseline, winner: Comparison) -> str | None:
+    """The name of another of CANN's tilings that beats the winner."""
+    offers = baseline.alternatives_us.items()
+    return next((name for name, us in offers if us * (1 + _ROUNDING) < winner.time_us), None)
+
+
+def shortfall(
+    baseline: Baseline, winner: Comparison, min_speedup: float, untimed: str | None = None
+) -> str | None:
+    """The first test of a clear verdict that a gain fails, as one sentence."""
+    speedup, least = speedup_of(baseline, winner) or 0.0, winner.least_speedup or 0.0
+    if speedup < min_speedup:
+        doubt = f"is below the {min_speedup:g} that --min-speedup asks for"
+    elif baseline.approximate:
+        doubt = "is over an approximate baseline, since CANN's real choice is not known here"
+    elif winner.blind_spot:
+        doubt = f"is over {winner.blind_spot}, which the model does not cover"
+    elif untimed:
+        doubt = f"rests on {untimed}, which no device timing has checked"
+    elif least < MIN_SPEEDUP_WITH_RATES_MOVED:
+        doubt = (
+            f"falls to {_rounded_down(least)} when one machine rate moves {RATE_UNCERTAINTY:.0%}, "
+            f"and must stay at {MIN_SPEEDUP_WITH_RATES_MOVED:.2f} or more"
+        )
+    else:
+        return None
+    return f"The modelled speed-up of {_rounded_down(speedup)} {doubt}."
+
+
+def _rounded_down(speedup: float) -> str:
+    """So that a figure just short of a threshold never reads as the threshold."""
+    nearest = f"{speedup:.2f}"
+    return nearest if float(nearest) <= speedup else f"{floor(speedup * 1000) / 1000:.3f}"
 
 
 def is_served(verdict: Verdict, *, marginal: bool) -> bool:

@@ -13,13 +13,20 @@ from autotune.core.case import Case
 from autotune.core.evidence import NOISE_FLOOR
 from autotune.exchange.vetting import Vetting
 from autotune.serving.stock import Address, Item, Winner, served_winner
-from results_db.banks import Bank, BankFormat, bank_format
-from results_db.banks.entry import entry_line, key_digest, parse_entry
+from results_db.banks import Bank, BankFormat, bank_format, release_for
+from results_db.banks.entry import (
+    completed_for,
+    entry_line,
+    key_digest,
+    parse_entry,
+    same_knowledge,
+)
 from results_db.banks.files import bank_path, read_bank, write_bank
 from results_db.facts import BankEntry
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import problem_fields
 from search_spaces.registry import operator_of_bank
+from search_spaces.releases import Release
 
 
 class WrittenBank(NamedTuple):
@@ -43,33 +50,39 @@ def export_banks(
     root: Path,
     vetting: Vetting,
     pass_through: Callable[[Bank], bool],
+    release: Release | None,
 ) -> list[WrittenBank]:
     # Every file is read before any is written, so that a damaged one stops the whole export.
-    passed = {bank for bank, _ in imported if pass_through(bank)}
-    files = {bank: _BankFile(root, bank, vetting) for bank in sorted(passed)}
+    passed = {bank.in_release(release) for bank, _ in imported if pass_through(bank)}
+    files = {bank: _BankFile(root, bank, vetting, release) for bank in sorted(passed)}
 
     def file_each_item() -> Iterator[Winner]:
         for item in items:
             if item.address:
-                bank, key = item.address
+                bank, key = item.address[0].in_release(release), item.address[1]
                 if bank not in files:
-                    files[bank] = _BankFile(root, bank, vetting)
+                    files[bank] = _BankFile(root, bank, vetting, release)
                 if winner := files[bank].add(key, item):
                     yield winner
 
     vetting.replay_all(file_each_item())
     written = []
     for _, file in sorted(files.items()):
-        vendors = {key: lines for (bank, key), lines in imported.items() if bank == file.bank}
+        vendors: dict[str, list[BankEntry]] = defaultdict(list)
+        for (bank, key), lines in imported.items():
+            if bank.in_release(release) == file.bank:
+                vendors[key] += lines
         file.merge(vendors, pass_through(file.bank))
         written += file.write()
     return written
 
 
 class _BankFile:
-    def __init__(self, root: Path, bank: Bank, vetting: Vetting) -> None:
+    def __init__(self, root: Path, bank: Bank, vetting: Vetting, release: Release | None) -> None:
         self.root, self.bank, self.vetting = root, bank, vetting
         self.format = _format_of(bank)
+        self.release = release_for(bank.soc, release)
+        self.unread = self.format.why_unread(bank, release)
         self.path = bank_path(root, bank)
         self.kept = self._read() if self.path.exists() else {}
         self.ours: dict[str, str] = {}
@@ -94,20 +107,34 @@ class _BankFile:
 
     def add(self, key: str, item: Item) -> Winner | None:
         self.caveat = self.format.caveat(item.docket.case.platform)
-        if winner := served_winner(item):
+        if (winner := served_winner(item)) and (fault := self._release_fault(winner)):
+            self.vetting.hold_back(item, fault)
+            winner = None
+        if winner:
             self._winners[key].append(winner)
         needs_results = winner or key in self.kept
         self._sharing[key].append(item if needs_results else item.without_results())
         return winner
 
+    def _release_fault(self, winner: Winner) -> str | None:
+        case = winner.item.docket.case
+        fault = self.format.release_fault(case.problem, case.platform, winner.tiling, self.release)
+        return self.unread or fault
+
     def merge(self, vendors: dict[str, list[BankEntry]], pass_through: bool) -> None:
         sharing = self._sharing
         for key, items in sharing.items():
             there = self.kept.get(key)
-            is_vendors = any(_same_knowledge(there, entry.line) for entry in vendors.get(key, []))
-            if there and not is_vendors and self._is_ours(there, items):
+            is_vendors = there and any(
+                self._same(there, each.line) for each in vendors.get(key, [])
+            )
+            asked = [item for item in items if item.views]
+            was_ours = bool(there and asked and not is_vendors and self._is_ours(there, items))
+            if was_ours:
                 del self.kept[key]
             if (chosen := self._choose(self._winners.get(key, []), items)) is None:
+                if was_ours and not any(item.docket.outlawed() for item in asked):
+                    self.vetting.remove(asked[0], "its earlier entry is no longer served")
                 continue
             # An imported entry is the baseline, so a served winner has already beaten it.
             if key in self.kept and not is_vendors:
@@ -119,10 +146,15 @@ class _BankFile:
             self.ours[key] = chosen
         for key in vendors.keys() - self.ours.keys() - self.kept.keys() if pass_through else ():
             fastest = sharing[key][0].docket.incumbent.bank_line if key in sharing else None
-            self.imported[key] = fastest or vendors[key][0].line
+            self.imported[key] = completed_for(
+                self.release, self.format, fastest or vendors[key][0].line
+            )
 
     def _line(self, case: Case, tiling: Any) -> str:
-        return entry_line(self.format, case.problem, case.platform, tiling)
+        return entry_line(self.format, case.problem, case.platform, tiling, self.release)
+
+    def _same(self, line: str, other: str) -> bool:
+        return same_knowledge(self.format, line, other)
 
     def _is_ours(self, line: str, items: list[Item]) -> bool:
         """Whether an earlier export wrote it: it holds a tiling that one of our searches found."""
@@ -130,7 +162,7 @@ class _BankFile:
             case, known = item.docket.case, item.docket.known
             found = [result.winner.tiling for result in known.results if result.winner]
             found += [each.tiling for each in known.measurements if not each.is_baseline]
-            if any(_same_knowledge(line, self._line(case, case.read(each))) for each in found):
+            if any(self._same(line, self._line(case, case.read(each))) for each in found):
                 return True
         return False
 
@@ -140,7 +172,7 @@ class _BankFile:
         for item, tiling, _ in sorted(winners, key=lambda winner: not winner.measured):
             case = item.docket.case
             line = self._line(case, tiling)
-            others = [other for other in items if other is not item]
+            others = [other for other in items if other.docket.case.key != case.key]
             objection = next(self._objections(case, line, others), None)
             if objection and not self.vetting.allow_shared_keys:
                 objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
@@ -161,6 +193,7 @@ class _BankFile:
             if not (judgement := sharer.judge(tiling)).legal:
                 yield f"{_covers(case, sharer)}, for which it breaks {judgement.summary}"
             needed = self.format.knowledge(problem, case.platform, tiling)
+            needed = self.format.as_read_by(self.release, needed)
             if differing := [name for name in needed if needed[name] != knowledge[name]]:
                 yield f"{_covers(case, sharer)}, which needs another {', '.join(differing)}"
         for other in others:
@@ -173,15 +206,13 @@ class _BankFile:
 
     def write(self) -> list[WrittenBank]:
         lines = self.kept | self.imported | self.ours
-        if not lines and not self.path.exists():
+        if self.unread and self.imported:
+            self.vetting.warnings.append((self.bank.file_name, f"not written: {self.unread}"))
+        if self.unread or (not lines and not self.path.exists()):
             return []
         write_bank(self.root, self.bank, (lines[key] for key in sorted(lines)))
         counts = len(self.ours), len(self.imported), len(self.kept)
         return [WrittenBank(self.path, *counts, self.format.hit_message, self.caveat)]
-
-
-def _same_knowledge(line: str | None, other: str) -> bool:
-    return line is not None and json.loads(line)["knowledge"] == json.loads(other)["knowledge"]
 
 
 def _covers(case: Case, sharer: Case) -> str:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from autotune.core.judging import Policy
 from autotune.core.scope import Scope
+from autotune.core.tasks import Task
 from autotune.exchange.bank_export import WrittenBank, export_banks
 from autotune.exchange.header_export import export_header
 from autotune.exchange.vetting import Remark, Vetting
-from autotune.serving.stock import Item, imported_by_address, stock
+from autotune.serving.stock import Item, imported_by_address, stock, stock_of
 from results_db import Repository
 from results_db.interchange import write_export
+from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, read_choice, read_field
 
 FORMATS = ("cann", "header", "jsonl")
@@ -56,10 +58,18 @@ def export(
     scope: Scope,
     vetting: Vetting,
     pass_imported: bool,
+    tasks: Sequence[Task] | None,
 ) -> Export:
+    """Without `tasks`, everything in the scope is exported."""
     format_ = read_field("format", format_, lambda name: read_choice(name, FORMATS))
     repository.require_existing()
-    items = stock(repository, policy, scope)
+    if tasks is not None and format_ == "jsonl":
+        raise AutotuneError("--format jsonl writes the whole repository, and takes no INPUT")
+    items = (
+        stock(repository, policy, scope)
+        if tasks is None
+        else stock_of(tasks, repository, policy, scope)
+    )
     banks: list[WrittenBank] = []
     if format_ == "jsonl":
         files = [write_export(repository, out)]
@@ -72,6 +82,7 @@ def export(
             out,
             vetting,
             pass_through=lambda bank: pass_imported and scope.covers(bank.soc, bank.cores),
+            release=policy.cann,
         )
         files = [(bank.path, bank.ours + bank.imported + bank.kept) for bank in banks]
     return Export([WrittenFile(*file) for file in files], banks, vetting.remarks)
@@ -81,6 +92,8 @@ def _on_route(route: str, items: Iterable[Item], vetting: Vetting) -> Iterator[I
     elsewhere = set()
     for item in items:
         if item.docket.case.operator.route == route:
+            if item.views and (broken := item.docket.outlawed()):
+                vetting.remove(item, f"a stored winner breaks today's rules ({broken}); tune again")
             yield item
         else:
             elsewhere.add(item.docket.case.op)

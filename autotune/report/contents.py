@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from autotune.core.model_version import model_fingerprint
 from autotune.core.outcome import Outcome
 from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY, Verdict
 from autotune.report.finding import Finding
@@ -26,12 +27,14 @@ class Section(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.chip}, route {self.total.route}"
+        step = f", {counted(self.total.tokens, 'token')}" if self.total.tokens else ""
+        return f"{self.chip}, route {self.total.route}{step}"
 
     @property
     def model_version(self) -> str:
-        """Of the rates, then of the code."""
-        return self.total.outcomes[0].task.case.model_fingerprint
+        """For each operator: of its rates, then of its code."""
+        cases = {each.task.case.op: each.task.case for each in self.total.outcomes}
+        return " ".join(model_fingerprint(op, cases[op].machine) for op in sorted(cases))
 
     @property
     def cautions(self) -> list[str]:
@@ -47,6 +50,10 @@ class Section(NamedTuple):
             "soc": total.platform.name,
             "cores": total.platform.cube_cores,
             "route": total.route,
+            "tokens": total.tokens,
+            "measured_saving_us": total.measured_saving_us,
+            "unreached_saving_us": total.unreached_saving_us,
+            "memory_limit_us": total.memory_limit_us,
             "baseline_us": total.baseline_us,
             "deployed_us": total.deployed_us,
             "best_us": total.best_us,
@@ -74,7 +81,7 @@ class Report:
     @property
     def failures(self) -> list[str]:
         return [
-            f"{each.title}: the modelled total speed-up is {each.total.speedup:.4f}, "
+            f"{each.title}: the {each.total.basis} total speed-up is {each.total.speedup:.4f}, "
             f"below {self.fail_below:g}"
             for each in self.sections
             if not each.total.speedup >= self.fail_below
@@ -82,7 +89,7 @@ class Report:
 
     @property
     def subject(self) -> str:
-        return ", ".join(self.inputs) or "the whole repository, each problem counted once"
+        return ", ".join(self.inputs) or "the whole repository"
 
     @property
     def left_out(self) -> list[Rejection]:

@@ -8,7 +8,6 @@ from autotune.core.verdicts import RATE_UNCERTAINTY
 from autotune.report.anatomy import Anatomy, side_by_side
 from autotune.report.reasons import why_faster
 from autotune.report.text import counted
-from autotune.report.totals import baseline_us, deployed_us
 from autotune.serving.recall import is_current
 from search_spaces.fields import Record
 
@@ -54,13 +53,13 @@ class Finding:
     def saved_us(self) -> float:
         """By what is deployed, weighted by count."""
         outcome = self.outcome
-        return outcome.task.entry.count * (baseline_us(outcome) - deployed_us(outcome))
+        return outcome.task.entry.count * (outcome.before_us - outcome.deployed_us)
 
     @property
     def marginal_us(self) -> float:
         """What a marginal winner would save on paper, weighted by count."""
         outcome = self.outcome
-        return outcome.task.entry.count * (deployed_us(outcome) - outcome.best_us)
+        return outcome.task.entry.count * (outcome.deployed_us - outcome.after_us)
 
     @cached_property
     def why(self) -> str:
@@ -125,7 +124,7 @@ class Finding:
             line[name] |= side.to_json() if side else {}
         return line | {
             "cores": self.outcome.task.case.platform.cube_cores,
-            "deployed_us": deployed_us(self.outcome),
+            "deployed_us": self.outcome.deployed_us,
             "roofline_us": self.roofline_us,
             "gap": self.gap,
             "progress": self.progress,

@@ -10,7 +10,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from autotune.report import text
 from autotune.report.anatomy import side_by_side
 from autotune.report.contents import Report
-from autotune.report.totals import deployed_us
 from search_spaces.fields import problem_fields
 
 # An underscore inside a word means nothing in Markdown.
@@ -76,7 +75,6 @@ def as_html(report: Report) -> str:
         savings_chart=savings_chart,
         core_bars=_core_bars,
         staircase=_staircase,
-        deployed_us=deployed_us,
         shape=lambda problem: text.assignments(problem_fields(problem, defaults=False)),
         side_by_side=lambda sides, aspect: side_by_side(sides, attrgetter(aspect)),
     )

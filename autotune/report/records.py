@@ -7,7 +7,6 @@ import json
 from autotune.report.contents import Report
 from autotune.report.finding import Finding
 from autotune.report.text import assignments, printable
-from autotune.report.totals import deployed_us
 from autotune.workload.entry import Rejection
 from search_spaces.fields import Record
 
@@ -71,7 +70,7 @@ def _row(finding: Finding, alternatives: list[str]) -> Record:
         "baseline_approximate": baseline.approximate,
         "modelled_baseline_us": baseline.time_us,
         "modelled_best_us": outcome.best_us,
-        "modelled_deployed_us": deployed_us(outcome),
+        "modelled_deployed_us": outcome.deployed_us,
         "modelled_roofline_us": finding.roofline_us,
         "modelled_speedup": outcome.speedup,
         **{f"modelled_speedup_over_{name}": speedups.get(name) for name in alternatives},

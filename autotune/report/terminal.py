@@ -37,10 +37,11 @@ def _remarks(explanation: Explanation) -> Iterator[str]:
         return
     outcome = finding.outcome
     over = (f", {times:.2f} over {name}" for name, times in outcome.alternative_speedups.items())
-    yield f"verdict {outcome.verdict}: modelled speed-up {figure(outcome.speedup)}{''.join(over)}"
+    speedup = figure(outcome.modelled_speedup)
+    yield f"verdict {outcome.verdict}: modelled speed-up {speedup}{''.join(over)}"
     if gain := outcome.standing.measured:
         yield f"measured: baseline {gain.baseline_us:.2f} us, tuned {gain.time_us:.2f} us"
-    yield from filter(None, (finding.why, finding.robustness))
+    yield from filter(None, (outcome.standing.reason, finding.why, finding.robustness))
     yield from (f"note: {note}" for note in finding.notes)
 
 

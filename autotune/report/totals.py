@@ -1,30 +1,24 @@
-"""Modelled totals, weighted by count. Routes and chips are never summed together."""
+"""Totals, weighted by count. Routes, chips and token counts are never summed together."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from autotune.core.outcome import Outcome
-from autotune.core.verdicts import Verdict, is_served
+from autotune.core.reach import counts_in_totals
+from autotune.core.verdicts import Verdict
 from cost import accuracy
 from search_spaces.platforms import Platform
 
-
-def baseline_us(outcome: Outcome) -> float:
-    """Where CANN fails there is no time to save, so both sides count the repair's."""
-    return outcome.baseline.time_us or outcome.best_us
-
-
-def deployed_us(outcome: Outcome) -> float:
-    """A served winner, else the baseline."""
-    return outcome.best_us if is_served(outcome.verdict, marginal=False) else baseline_us(outcome)
+_MOST_STEPS = 16
 
 
 @dataclass(frozen=True)
 class Total:
     platform: Platform
     route: str
+    tokens: int | None  # Of one step of a language model.
     outcomes: list[Outcome]
 
     def _weighted(self, time_us: Callable[[Outcome], float]) -> float:
@@ -32,20 +26,51 @@ class Total:
 
     @cached_property
     def baseline_us(self) -> float:
-        return self._weighted(baseline_us)
+        return self._weighted(lambda outcome: outcome.before_us)
 
     @cached_property
     def deployed_us(self) -> float:
-        return self._weighted(deployed_us)
+        return self._weighted(lambda outcome: outcome.deployed_us)
 
     @cached_property
     def best_us(self) -> float:
         """Marginal gains included."""
-        return self._weighted(lambda outcome: outcome.best_us)
+        return self._weighted(
+            lambda each: each.after_us if counts_in_totals(each.reach) else each.before_us
+        )
+
+    def _saved_us(self, counts: Callable[[Outcome], object]) -> float:
+        return self._weighted(lambda each: each.before_us - each.after_us if counts(each) else 0)
+
+    @cached_property
+    def measured_saving_us(self) -> float:
+        """The part of the deployed saving that a device has shown."""
+        return self._saved_us(lambda each: each.is_deployed and each.standing.measured)
+
+    @cached_property
+    def doubtful_saving_us(self) -> float:
+        """The part of the deployed saving whose reach is unknown."""
+        return self._saved_us(lambda e: e.is_deployed and e.reach and e.reach.level == "unknown")
+
+    @cached_property
+    def unreached_saving_us(self) -> float:
+        """Left out of the deployed time, since CANN is unlikely to read the entries or will not."""
+        return self._saved_us(lambda each: each.served and not each.is_deployed)
+
+    @cached_property
+    def memory_limit_us(self) -> float:
+        """What memory-bound problems need to move each tensor once. No tiling saves any of it."""
+        return self._weighted(lambda each: min(each.task.case.memory_limit_us(), each.deployed_us))
 
     @cached_property
     def roofline_us(self) -> float:
         return self._weighted(lambda outcome: outcome.task.case.roofline_us())
+
+    @property
+    def basis(self) -> str:
+        if not (measured := self.verdicts["measured"]):
+            return "modelled"
+        return "measured" if measured == len(self.outcomes) else "measured and modelled"
 
     @property
     def speedup(self) -> float:
@@ -59,7 +84,7 @@ class Total:
 
     def _alternative_us(self, name: str) -> float:
         return self._weighted(
-            lambda outcome: outcome.baseline.alternatives_us.get(name, baseline_us(outcome))
+            lambda outcome: outcome.baseline.alternatives_us.get(name, outcome.before_us)
         )
 
     @cached_property
@@ -78,8 +103,19 @@ class Total:
 
 
 def totals(outcomes: Iterable[Outcome]) -> list[Total]:
-    groups: dict[tuple[Platform, str], list[Outcome]] = {}
+    groups: dict[tuple[Platform, str, int | None], list[Outcome]] = {}
     for outcome in outcomes:
         case = outcome.task.case
-        groups.setdefault((case.platform, case.operator.route), []).append(outcome)
-    return [Total(platform, route, members) for (platform, route), members in groups.items()]
+        groups.setdefault(
+            (case.platform, case.operator.route, outcome.task.entry.tokens), []
+        ).append(outcome)
+    return [Total(*group, members) for group, members in groups.items()]
+
+
+def selected_steps(steps: Sequence[Total]) -> list[Total]:
+    """In order of tokens. Of many, only the ends and the powers of two."""
+    ordered = sorted(steps, key=lambda step: step.tokens or 0)
+    if len(ordered) <= _MOST_STEPS:
+        return ordered
+    inner = (step for step in ordered[1:-1] if (step.tokens or 0).bit_count() == 1)
+    return [ordered[0], *inner, ordered[-1]]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from autotune.core.baselines import find_incumbent
-from autotune.core.judging import Docket, Policy
+from autotune.core.judging import Docket, Policy, docket_of
 from autotune.core.outcome import Outcome, outcome_of
+from autotune.core.reach import new_sightings
 from autotune.core.tasks import Task
 from autotune.search.job import Job
 from autotune.search.options import SearchOptions
@@ -21,8 +21,7 @@ class _Search:
     """A job, and the tasks that wait for it by their place in the input."""
 
     job: Job
-    docket: Docket
-    waiting: dict[int, Task] = field(default_factory=dict)
+    waiting: dict[int, tuple[Task, Docket]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,14 +44,15 @@ class Campaign:
         on_progress(len(finished), len(tasks))
         jobs = [search.job._replace(keeps_trials=on_study is not None) for search in searches]
         for position, searched in self.workers.run(jobs):
-            docket, waiting = searches[position].docket, searches[position].waiting
+            waiting = searches[position].waiting
             if isinstance(searched, str):
-                finished |= {index: task.reject(searched) for index, task in waiting.items()}
+                finished |= {index: task.reject(searched) for index, (task, _) in waiting.items()}
             else:
                 result = searched.result
-                repository.store([*(task.stored_problem() for task in waiting.values()), result])
+                repository.store([*(task.stored_problem() for task, _ in waiting.values()), result])
                 outcomes = [
-                    outcome_of(task, result, docket, cached=False) for task in waiting.values()
+                    outcome_of(task, result, docket, cached=False)
+                    for task, docket in waiting.values()
                 ]
                 finished.update(zip(waiting, outcomes, strict=True))
                 if on_study:
@@ -73,18 +73,17 @@ class Campaign:
         searches: dict[tuple[str, str], _Search] = {}
         for index, task in valid.items():
             case = task.case
-            incumbent = find_incumbent(case, task.entry.tiling, repository)
+            docket = docket_of(task, repository, known[case.key], self.policy)
+            incumbent = docket.incumbent
             options = self.options.for_operator(case.operator)
             job = Job(case, incumbent, options, self.timeout_seconds)
-            docket = Docket(case, incumbent, known[case.key], self.policy)
             fingerprint = search_fingerprint(case, incumbent, options)
             stored = [each for each in docket.known.results if each.fingerprint == fingerprint]
             if stored and not self.retune:
                 finished[index] = outcome_of(task, stored[0], docket, cached=True)
             else:
-                searches.setdefault((case.key, fingerprint), _Search(job, docket)).waiting[
-                    index
-                ] = task
+                search = searches.setdefault((case.key, fingerprint), _Search(job))
+                search.waiting[index] = task, docket
         # An input that states every field confirms a problem that an earlier one had to guess.
         guessed = repository.guessed_keys()
         repository.store(
@@ -92,4 +91,5 @@ class Campaign:
             for task in valid.values()
             if task.case.key in guessed and not task.entry.guessed
         )
+        repository.store(new_sightings(valid.values(), known, self.policy.cann))
         return finished, list(searches.values())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import MISSING, fields, replace
+from dataclasses import MISSING, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from autotune.core.case import Case
 from autotune.core.judging import Policy
 from autotune.core.scope import Scope
 from autotune.core.tasks import Task
-from autotune.serving.stock import Item, stock
+from autotune.serving.stock import Item, served_winner, stock
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from results_db.banks import bank_format
@@ -38,10 +38,7 @@ def diagnose(
     winners = _Winners(repository)
 
     def annotated(task: Task) -> Task:
-        if not (notes := [*_overflow_notes(task), *_bank_notes(task, winners)]):
-            return task
-        all_notes = tuple(dict.fromkeys((*task.entry.notes, *notes)))
-        return replace(task, entry=replace(task.entry, notes=all_notes))
+        return task.with_notes([*_overflow_notes(task), *_bank_notes(task, winners)])
 
     return [annotated(task) if isinstance(task, Task) else task for task in tasks]
 
@@ -116,7 +113,7 @@ class _Winners:
 
     def like(self, case: Case, key_digest: str) -> list[Item]:
         items = [*self._index.get(key_digest, ()), *self._index.get(_shape(case), ())]
-        return [item for item in items if item.docket.served()]
+        return [item for item in items if served_winner(item)]
 
 
 def _shape(case: Case) -> tuple[object, ...]:

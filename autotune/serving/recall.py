@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from math import inf
 
-from autotune.core.baselines import find_incumbent
-from autotune.core.judging import Docket, Policy
-from autotune.core.outcome import Outcome
+from autotune.core.judging import Docket, Policy, docket_of
+from autotune.core.outcome import Outcome, outcome_of
 from autotune.core.scope import Scope
 from autotune.core.tasks import Task
-from autotune.core.verdicts import is_served
-from autotune.serving.stock import stock
-from autotune.workload.entry import Entry, Rejection
+from autotune.serving.workloads import remembered_tasks
+from autotune.workload.entry import Rejection
 from results_db import Repository
 from search_spaces.errors import AutotuneError
 
@@ -30,18 +28,14 @@ def _chosen(task: Task, docket: Docket) -> Outcome | None:
     def rank(outcome: Outcome) -> tuple[bool, float, bool, bool, float]:
         winner = outcome.standing.winner
         return (
-            not is_served(outcome.verdict, marginal=docket.policy.marginal),
+            not outcome.served,
             winner.time_us if winner else inf,
             not docket.incumbent.is_source_of(outcome.baseline),
             not is_current(outcome),
             outcome.result.gap,
         )
 
-    measured = docket.measured()
-    outcomes = (
-        Outcome(task, result, measured or docket.modelled(result), cached=True)
-        for result in docket.known.results
-    )
+    outcomes = (outcome_of(task, each, docket, cached=True) for each in docket.known.results)
     return min(outcomes, key=rank, default=None)
 
 
@@ -51,31 +45,22 @@ def recall_each(
     known = repository.knowledge_of([line.case.key for line in lines if isinstance(line, Task)])
 
     def recalled(task: Task) -> Outcome | Rejection:
-        case, outcome = task.case, None
-        if known[case.key].results:
-            incumbent = find_incumbent(case, task.entry.tiling, repository)
-            outcome = _chosen(task, Docket(case, incumbent, known[case.key], policy))
+        outcome, own = None, known[task.case.key]
+        if own.results:
+            outcome = _chosen(task, docket_of(task, repository, own, policy))
         return outcome or Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
 
     return [recalled(line) if isinstance(line, Task) else line for line in lines]
 
 
 def recall_all(repository: Repository, policy: Policy, scope: Scope) -> list[Outcome | Rejection]:
-    """Every tuned problem. The repository keeps no counts, so each counts once."""
-    outcomes = []
-    for name, guessed, docket, _ in stock(repository, policy, scope):
-        case = docket.case
-        entry = Entry(
-            origin=repository.name, name=name, op=case.op, problem=case.problem, guessed=guessed
-        )
-        if outcome := _chosen(Task(entry, case), docket):
-            outcomes.append(outcome)
+    """Every remembered workload as it was tuned, then each other tuned problem, counted once."""
+    recalled = recall_each(remembered_tasks(repository, scope), repository, policy)
+    outcomes = [each for each in recalled if isinstance(each, Outcome)]
     if not outcomes:
         narrowed = " for that --soc and --cores" if scope.is_narrowed else ""
         raise AutotuneError(
             f"the repository {repository.name} has no tuned problem{narrowed}; "
             "run `autotune tune` first"
         )
-    return [
-        *sorted(outcomes, key=lambda each: (each.task.case.platform.name, each.task.entry.name))
-    ]
+    return [*outcomes]

@@ -3,6 +3,7 @@
 from search_spaces.matmul_v3.heuristic import heuristic
 from search_spaces.matmul_v3.problem import MatmulV3Problem, normalise
 from search_spaces.matmul_v3.record import DECISION_NAMES, decisions, from_record, to_record
+from search_spaces.matmul_v3.routing import reach
 from search_spaces.matmul_v3.rules import RULE_TITLES, rules
 from search_spaces.matmul_v3.shares import core_shares
 from search_spaces.matmul_v3.space import space
@@ -24,6 +25,7 @@ OPERATOR = Operator(
     decisions=decisions,
     core_shares=core_shares,
     rule_titles=RULE_TITLES,
+    reach=reach,
     caution=(
         "CANN sends many shapes to MatMulV2, which reads no MatMulV3 bank; an entry takes effect "
         "only where a profile's op_summary or kernel_details shows the type MatMulV3"

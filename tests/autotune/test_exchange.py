@@ -123,14 +123,14 @@ def test_repositories_merge_alike_in_either_order(cli, tmp_path, exported):
         cli("export", "--format", "jsonl", "--out", order, "--db", f"{order}.db")
     a, b, ab, ba = ((tmp_path / n / "autotune.jsonl").read_text() for n in ("a", "b", "ab", "ba"))
     assert ab == ba
-    assert sorted(ab.splitlines()) == sorted((a + b).splitlines())
+    assert set(ab.splitlines()) == set((a + b).splitlines())
     tile = ("tile", "wide_conv_report", "--json")
     assert cli(*tile, "--db", "ba.db").lines == cli(*tile).lines
 
 
 def test_an_illegal_winner_is_not_imported(cli, tmp_path, exported):
     cli("export", "--format", "jsonl", "--out", "a")
-    [line] = entries(tmp_path / "a/autotune.jsonl")
+    [line] = (each for each in entries(tmp_path / "a/autotune.jsonl") if each["kind"] == "result")
     line["winner"]["tiling"]["kL0"] = 576
     edited = write_lines(tmp_path / "edited.jsonl", line, line | {"ascend_autotune": 99})
     run = cli("import", edited, "--db", "b.db", "--json")

@@ -177,7 +177,7 @@ def test_an_approximate_baseline_is_marked_everywhere(cli, monkeypatch):
 
 def test_a_search_under_another_model_proves_no_gap(cli, monkeypatch):
     cli("tune", WIDE)
-    monkeypatch.setattr("autotune.core.case.model_version", lambda: "newer")
+    monkeypatch.setattr("autotune.core.case.model_fingerprint", lambda *_: "newer")
     [problem] = report(cli, "json")["problems"]
     assert (problem["verdict"], problem["gap"], problem["progress"]) == ("clear", None, [])
     assert "tune again" in report(cli, "html")

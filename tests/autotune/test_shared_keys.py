@@ -21,7 +21,7 @@ CASES = {
     "an_exact_depth": (
         [MATMUL | {"k": 3585}],
         0,
-        "also covers k=3586, for which it breaks whole_k",
+        "also covers k=3586, for which it breaks",
     ),
     "with_and_without_bias": ([BACKPROP, BACKPROP | {"bias": True}], 1, None),
     "a_fused_relu": ([FUSED | {"relu": True}], 0, "also covers relu=False"),

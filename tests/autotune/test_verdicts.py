@@ -5,7 +5,7 @@ import pytest
 import autotune
 from autotune.core.baselines import Incumbent
 from autotune.core.judging import Docket, Policy
-from autotune.core.verdicts import verdict_of
+from autotune.core.verdicts import shortfall, verdict_of
 from autotune.search.options import search_options
 from autotune.search.run import search
 from results_db.facts import Baseline, Comparison
@@ -43,3 +43,43 @@ def test_a_result_of_an_older_model_is_judged_again():
 
     overflowing = replace(fresh.winner, tiling=fresh.winner.tiling | {"kL0": 576})
     assert served(case, replace(stale, winner=overflowing)) is None
+
+
+PLAIN = Baseline(source="heuristic", tiling={}, time_us=145.0)
+FAST = Comparison(tiling={}, time_us=100.0, least_speedup=1.3)
+SHORTFALLS = {
+    "just_short": (replace(PLAIN, time_us=114.99), FAST, None, "1.149 is below the 1.15"),
+    "fragile": (PLAIN, replace(FAST, least_speedup=1.04), None, "1.45 falls to 1.04 when one"),
+    "approximate": (replace(PLAIN, approximate=True), FAST, None, "an approximate baseline"),
+    "uncovered": (PLAIN, replace(FAST, blind_spot="the odd kernel"), None, "over the odd kernel"),
+    "untimed": (PLAIN, FAST, "a sparse B", "rests on a sparse B"),
+}
+
+
+@pytest.mark.parametrize(
+    ("baseline", "winner", "untimed", "words"), SHORTFALLS.values(), ids=SHORTFALLS
+)
+def test_a_marginal_verdict_names_the_test_that_it_failed(baseline, winner, untimed, words):
+    assert verdict_of(baseline, winner, 1.15, untimed) == "marginal"
+    assert words in shortfall(baseline, winner, 1.15, untimed)
+
+
+def test_nothing_slower_than_another_of_canns_tilings_is_served():
+    assert verdict_of(replace(PLAIN, alternatives_us={"org_only": 100.0}), FAST, 1.15) == "clear"
+    assert verdict_of(replace(PLAIN, alternatives_us={"org_only": 99.0}), FAST, 1.15) == "kept"
+
+
+def test_canns_other_tilings_are_candidates(cli):
+    lines = cli("tune", "llm", "--soc", "Ascend910B2", "--json").lines
+    products = [line for line in lines if line["op"] == "matmul" and line["verdict"] != "kept"]
+    assert min(line["speedup_over"]["org_only"] for line in products) >= 1 - 1e-9
+    assert all(("reason" in line) == (line["verdict"] == "marginal") for line in products)
+
+
+def test_the_best_pinned_tiling_is_shown_even_if_it_loses(cli):
+    tune = ("tune", "matmul:m=1024,n=1024,k=1024", "--soc", "Ascend910B2", "--pin", "baseM=16")
+    [line] = cli(*tune, "--json").lines
+    assert (line["verdict"], line["best"]["tiling"]) == ("kept", line["baseline"]["tiling"])
+    assert line["pinned"]["tiling"]["baseM"] == 16
+    assert line["pinned"]["speedup"] < 1
+    assert "baseM=16" in cli(*tune).out
