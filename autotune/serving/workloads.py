@@ -27,12 +27,15 @@ def remember_workloads(lines: Iterable[Outcome | Rejection], repository: Reposit
     for task in (line.task for line in lines if isinstance(line, Outcome)):
         chip = task.case.platform
         tuned[task.entry.source or UNNAMED, chip.name, chip.cube_cores].append(_line(task))
-    stored = {(each.name, each.soc, each.cores): each.lines for each in repository.workloads()}
-    repository.store(
-        StoredWorkload(name=name, soc=soc, cores=cores, lines=own)
-        for (name, soc, cores), own in tuned.items()
-        if stored.get((name, soc, cores)) != own
-    )
+    stored = {(each.name, each.soc, each.cores): each for each in repository.workloads()}
+    changed = []
+    for (name, soc, cores), own in tuned.items():
+        last = stored.get((name, soc, cores)) or StoredWorkload(
+            name=name, soc=soc, cores=cores, lines=[]
+        )
+        if last.lines != own:
+            changed.append(replace(last, revision=last.revision + 1, lines=own))
+    repository.store(changed)
 
 
 def remembered_tasks(repository: Repository, scope: Scope) -> list[Task]:
@@ -45,8 +48,10 @@ def remembered_tasks(repository: Repository, scope: Scope) -> list[Task]:
 
     def task(problem: StoredProblem, source: str, line: Record) -> Task:
         case = replace(scope.case_of(problem), weight_sets=line.get("weight_sets"))
-        stated = {"name": problem.name} | {name: line[name] for name in _REMEMBERED if name in line}
-        identity = {"op": case.op, "problem": case.problem, "guessed": problem.guessed}
+        stated: Record = {"name": problem.name} | {
+            name: line[name] for name in _REMEMBERED if name in line
+        }
+        identity: Record = {"op": case.op, "problem": case.problem, "guessed": problem.guessed}
         return Task(Entry(origin=repository.name, source=source, **identity, **stated), case)
 
     tasks = [

@@ -117,3 +117,15 @@ def test_a_malformed_line_is_refused_with_its_cause(kind, fact, change, cause):
     finding, facts = read_facts(json.dumps(row))
     assert (finding.status, facts) == ("incomplete", [])
     assert cause in finding.reason
+
+
+def test_a_workload_is_revised_only_when_it_changes(cli, tmp_path):
+    line = {"op": "range", "start": 0, "limit": 4096, "delta": 1, "dtype": "int32"}
+    remembered = []
+    for count in (1, 2, 2, 1):
+        (tmp_path / "model.jsonl").write_text(json.dumps(line | {"count": count}))
+        cli("tune", "model.jsonl", "--soc", "Ascend950PR_9589")
+        with Repository(tmp_path / "autotune.db") as repository:
+            [workload] = repository.workloads()
+        remembered.append((workload.revision, workload.lines[0]["count"]))
+    assert remembered == [(1, 1), (2, 2), (2, 2), (3, 1)]
