@@ -6,6 +6,7 @@ from math import inf
 from typing import Any
 
 from autotune.core.case import Case
+from autotune.core.sharing import tiling_from
 from results_db import Repository
 from results_db.banks import Bank, bank_format
 from results_db.banks.entry import key_digest, parse_entry
@@ -43,10 +44,8 @@ def bank_address(case: Case) -> tuple[Bank, str] | None:
 
 def entry_tiling(case: Case, line: str) -> Any:
     """The tiling that a bank line would give this problem; None if the line is unreadable."""
-    format_ = bank_format(case.op)
-    assert format_ is not None
     try:
-        return case.read(format_.tiling_record(parse_entry(line)["knowledge"]))
+        return tiling_from(case, parse_entry(line)["knowledge"])
     except ValueError:
         return None
 

@@ -1,6 +1,5 @@
 """Served winners as banks that CANN loads, merged with the files already there."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,12 +7,12 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autotune.core.baselines import entry_tiling
 from autotune.core.case import Case
 from autotune.core.evidence import NOISE_FLOOR
+from autotune.core.sharing import misfit, required_format, tiling_from
 from autotune.exchange.vetting import Vetting
 from autotune.serving.stock import Address, Item, Winner, served_winner
-from results_db.banks import Bank, BankFormat, bank_format, release_for
+from results_db.banks import Bank, release_for
 from results_db.banks.entry import (
     completed_for,
     entry_line,
@@ -36,12 +35,6 @@ class WrittenBank(NamedTuple):
     kept: int  # Were in the file already, and are not ours.
     hit_message: str
     caveat: str | None
-
-
-def _format_of(bank: Bank) -> BankFormat[Any, Any]:
-    format_ = bank_format(operator_of_bank(bank.op) or bank.op)
-    assert format_ is not None
-    return format_
 
 
 def export_banks(
@@ -80,7 +73,7 @@ def export_banks(
 class _BankFile:
     def __init__(self, root: Path, bank: Bank, vetting: Vetting, release: Release | None) -> None:
         self.root, self.bank, self.vetting = root, bank, vetting
-        self.format = _format_of(bank)
+        self.format = required_format(operator_of_bank(bank.op) or bank.op)
         self.release = release_for(bank.soc, release)
         self.unread = self.format.why_unread(bank, release)
         self.path = bank_path(root, bank)
@@ -173,7 +166,7 @@ class _BankFile:
             case = item.docket.case
             line = self._line(case, tiling)
             others = [other for other in items if other.docket.case.key != case.key]
-            objection = next(self._objections(case, line, others), None)
+            objection = next(self._objections(case, tiling, others), None)
             if objection and not self.vetting.allow_shared_keys:
                 objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
             elif self.vetting.passes(item):
@@ -184,21 +177,16 @@ class _BankFile:
             self.vetting.hold_back(item, objection)
         return None
 
-    def _objections(self, case: Case, line: str, others: list[Item]) -> Iterator[str]:
-        knowledge = json.loads(line)["knowledge"]
+    def _objections(self, case: Case, tiling: Any, others: list[Item]) -> Iterator[str]:
+        knowledge = self.format.knowledge(case.problem, case.platform, tiling)
         possible = self.format.sharers(case.problem, case.platform)
-        for problem in (*(other.docket.case.problem for other in others), *possible):
+        for problem in dict.fromkeys((*(other.docket.case.problem for other in others), *possible)):
             sharer = replace(case, problem=problem)
-            tiling = sharer.read(self.format.tiling_record(knowledge))
-            if not (judgement := sharer.judge(tiling)).legal:
-                yield f"{_covers(case, sharer)}, for which it breaks {judgement.summary}"
-            needed = self.format.knowledge(problem, case.platform, tiling)
-            needed = self.format.as_read_by(self.release, needed)
-            if differing := [name for name in needed if needed[name] != knowledge[name]]:
-                yield f"{_covers(case, sharer)}, which needs another {', '.join(differing)}"
+            if why := misfit(sharer, knowledge):
+                yield f"{_covers(case, sharer)}, {why}"
         for other in others:
             sharer = other.docket.case
-            time_us = sharer.time_us(entry_tiling(sharer, line))
+            time_us = sharer.time_us(tiling_from(sharer, knowledge))
             baseline = other.docket.todays_baseline[0]
             to_match = inf if baseline.fault else baseline.time_us or inf
             if time_us and time_us > to_match * (1 + NOISE_FLOOR):

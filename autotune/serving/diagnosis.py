@@ -11,11 +11,11 @@ from autotune.core.baselines import bank_address
 from autotune.core.case import Case
 from autotune.core.judging import Policy
 from autotune.core.scope import Scope
+from autotune.core.sharing import required_format
 from autotune.core.tasks import Task
 from autotune.serving.stock import Item, served_winner, stock
 from autotune.workload.entry import Rejection
 from results_db import Repository
-from results_db.banks import bank_format
 from results_db.banks.checking import key_differences
 from search_spaces.errors import ProblemError
 from search_spaces.platforms import Platform, known_platforms
@@ -123,8 +123,7 @@ def _shape(case: Case) -> tuple[object, ...]:
 
 
 def _differences(stored: Case, asked: Case) -> list[str]:
-    format_ = bank_format(asked.op)
-    assert format_ is not None
+    format_ = required_format(asked.op)
     cases = stored, asked
     ours, theirs = (format_.bank_of(case.platform) for case in cases)
     names = [{"the bank's SoC": b.soc, "the bank's core count": b.cores} for b in (ours, theirs)]
