@@ -6,7 +6,7 @@ a public twin that returns their `--json` lines. A method imports what only it n
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
+from functools import partial, wraps
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, Unpack
@@ -19,6 +19,7 @@ from autotune.core.tasks import Task, bind
 from autotune.core.verdicts import MIN_SPEEDUP
 from autotune.serving.diagnosis import diagnose
 from autotune.serving.tiler import Answer, answer
+from autotune.workload.coverage import Coverage
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.request import Location, Reading, Workload, read_workload, sources_of
 from cost.rates_file import machines_with
@@ -103,8 +104,23 @@ class Tuner:
             self._open, self._writable = Repository(os.fspath(self._db), create=create), create
         return self._open
 
+    def _read(
+        self, workload: Workload, reading: Reading
+    ) -> tuple[list[Entry | Rejection], list[Coverage]]:
+        """The lines, and how much of each model or profile they cover on each chip."""
+        found: list[Coverage] = []
+        note = partial(self.listener.say, label="note")
+        entries = read_workload(workload, note, len(self.scope.socs) or 1, found.append, **reading)
+        coverages = [
+            each for whole in found for each in [*map(whole.on, self.scope.platforms)] or [whole]
+        ]
+        for coverage in coverages:
+            if coverage.left_out:
+                note(coverage.summary())
+        return entries, coverages
+
     def entries(self, workload: Workload, **reading: Unpack[Reading]) -> list[Entry | Rejection]:
-        return read_workload(workload, lambda remark: self.listener.say(remark, "note"), **reading)
+        return self._read(workload, reading)[0]
 
     def bound(self, entries: Sequence[Entry | Rejection]) -> list[Task | Rejection]:
         return bind(entries, self.scope.socs, self.scope.cores, self.scope.machine_of)
@@ -134,6 +150,7 @@ class Tuner:
     ) -> list[Outcome | Rejection]:
         """Search every problem that is new, and store the results."""
         from autotune.device.plan import device_plan
+        from autotune.report.bank_share import bank_share_notes
         from autotune.search.campaign import Campaign
         from autotune.search.options import search_options
         from autotune.search.workers import Workers
@@ -148,7 +165,8 @@ class Tuner:
         )
         if studies and campaign.options.sampler == "exhaustive":
             raise AutotuneError("--studies: the exhaustive sampler runs no Optuna study")
-        tasks = self.bound(self.entries(workload, **reading))
+        entries, coverages = self._read(workload, reading)
+        tasks = self.bound(entries)
         device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
         repository = self.repository(create=True)
         on_study = None
@@ -159,7 +177,11 @@ class Tuner:
         with self.listener.progress("Tuning") as on_progress:
             lines = campaign.run(diagnose(tasks, repository), repository, on_progress, on_study)
         remember_workloads(lines, repository)
-        return device.carry_out(lines, campaign, repository, self.listener) if device else lines
+        if device:
+            lines = device.carry_out(lines, campaign, repository, self.listener)
+        for note in bank_share_notes(coverages, lines):
+            self.listener.say(note, "note")
+        return lines
 
     def _consult(
         self,
@@ -206,24 +228,14 @@ class Tuner:
         **reading: Unpack[Reading],
     ) -> "Report":
         """Compare stored results with CANN's tilings, and write the comparison to `out`."""
-        from autotune.report.contents import compile_report
-        from autotune.report.formats import renderer_for
-        from autotune.serving.recall import recall_all, recall_each
-        from results_db.text_files import write_atomically
+        from autotune.report.writing import write_report
 
-        path, repository = Path(out), self.repository()
-        render, sources = renderer_for(path), sources_of(workload or [])
+        sources = sources_of(workload or [])
         names = [source for source in sources if isinstance(source, str)]
-        if path.resolve() in {Path(name).resolve() for name in (*names, repository.name)}:
-            raise AutotuneError(f"--out {path} would overwrite what the report is made from")
-        repository.require_existing()
-        recalled = (
-            recall_each(self.bound(self.entries(sources, **reading)), repository, self.policy)
-            if sources
-            else recall_all(repository, self.policy, self.scope)
+        tasks = self.bound(self.entries(sources, **reading)) if sources else None
+        report = write_report(
+            Path(out), names, tasks, self.repository(), self.policy, self.scope, fail_below
         )
-        report = compile_report(names, recalled, self.policy.min_speedup, fail_below)
-        write_atomically(path, [render(report)])
         for failure in report.failures:
             self.listener.say(failure, "failed")
         return report
