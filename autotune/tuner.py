@@ -125,6 +125,12 @@ class Tuner:
     def bound(self, entries: Sequence[Entry | Rejection]) -> list[Task | Rejection]:
         return bind(entries, self.scope.socs, self.scope.cores, self.scope.machine_of)
 
+    def _tasks(
+        self, workload: Workload, reading: Reading
+    ) -> tuple[list[Task | Rejection], list[Coverage]]:
+        entries, coverages = self._read(workload, reading)
+        return self.bound(entries), coverages
+
     def diagnosed(self, entries: Sequence[Entry | Rejection]) -> list[Task | Rejection]:
         return diagnose(self.bound(entries), self.repository())
 
@@ -165,8 +171,7 @@ class Tuner:
         )
         if studies and campaign.options.sampler == "exhaustive":
             raise AutotuneError("--studies: the exhaustive sampler runs no Optuna study")
-        entries, coverages = self._read(workload, reading)
-        tasks = self.bound(entries)
+        tasks, coverages = self._tasks(workload, reading)
         device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
         repository = self.repository(create=True)
         on_study = None
@@ -232,9 +237,9 @@ class Tuner:
 
         sources = sources_of(workload or [])
         names = [source for source in sources if isinstance(source, str)]
-        tasks = self.bound(self.entries(sources, **reading)) if sources else None
+        read = partial(self._tasks, sources, reading) if sources else None
         report = write_report(
-            Path(out), names, tasks, self.repository(), self.policy, self.scope, fail_below
+            Path(out), names, read, self.repository(), self.policy, self.scope, fail_below
         )
         for failure in report.failures:
             self.listener.say(failure, "failed")
