@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from search_spaces.arithmetic import BLOCK_BYTES
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE
 from search_spaces.dtypes import DTYPE_BYTES
 from search_spaces.errors import ProblemError
 from search_spaces.fields import require_within
@@ -125,6 +125,15 @@ class QuantMatmulProblem:
     @property
     def b_row(self) -> int:
         return self.k if self.trans_b else self.n
+
+    @property
+    def m_unit(self) -> int:
+        """Of a base block. Only square fractals can be transposed on the way to L0."""
+        return K_UNIT if self.trans_a else CUBE_EDGE
+
+    @property
+    def n_unit(self) -> int:
+        return CUBE_EDGE if self.trans_b else K_UNIT
 
     @property
     def has_plain_nz_weights(self) -> bool:

@@ -1,0 +1,86 @@
+"""The bytes per cycle that the TBE estimate grants one core's copies."""
+
+from math import exp
+from typing import NamedTuple
+
+from search_spaces.arithmetic import BLOCK_BYTES
+from search_spaces.platforms import Platform
+from search_spaces.quant_matmul.heuristic.tbe.grid import FULL_L2_BYTES
+from search_spaces.quant_matmul.heuristic.tbe.requests import (
+    SECTOR,
+    Copy,
+    Requests,
+    load_requests,
+    store_requests,
+)
+
+
+class _Path(NamedTuple):
+    chip_rate: int
+    port_rate: int
+    latency_cycles: int
+    open_requests: int
+
+
+class _Memory(NamedTuple):
+    gm: _Path
+    core_ghz: float
+
+
+_FROM_L2, _TO_L2 = _Path(2550, 128, 236, 64), _Path(2550, 128, 96, 48)
+_FULL_MEMORY, _SLOWER_MEMORY = (
+    _Memory(_Path(850, 37, 347, 64), core_ghz=1.8),
+    _Memory(_Path(530, 27, 347, 64), core_ghz=1.5),
+)
+_L2_SLICES, _L2_GHZ = 8, 2
+_STRIDED_EFFICIENCY = 0.75
+# CANN's fit for requests that meet on a line: a cost that fades as the shared megabytes grow.
+_MEETING_CYCLES, _MEETING_LOSS, _MEETING_FADE = 0.03, 0.91, 0.053
+
+
+class LoadRates(NamedTuple):
+    l2: float
+    gm: float
+
+
+class Bus(NamedTuple):
+    platform: Platform
+    busy_cores: int
+
+    @property
+    def _memory(self) -> _Memory:
+        return _FULL_MEMORY if self.platform.l2_bytes == FULL_L2_BYTES else _SLOWER_MEMORY
+
+    def _path_rate(self, path: _Path, copy: Copy, requests: Requests, sharers: int) -> float:
+        size = copy.rows * copy.row_bytes
+        under_way = size * path.open_requests / (path.latency_cycles * requests.number)
+        cycles = sharers * size / under_way
+        efficiency = cycles / (cycles + path.latency_cycles / 2)
+        if not copy.row_bytes == copy.pitch_bytes == BLOCK_BYTES:
+            efficiency *= _STRIDED_EFFICIENCY
+        return min(path.chip_rate / self.busy_cores, path.port_rate, under_way * efficiency)
+
+    def _serving_rate(self, copy: Copy, requests: Requests, meeting_cores: int) -> float:
+        serving = requests.number * self.busy_cores / _L2_SLICES * _L2_GHZ / self._memory.core_ghz
+        megabytes = meeting_cores * copy.rows * max(copy.row_bytes, SECTOR) / 1e6
+        efficiency = 1 - _MEETING_LOSS * exp(-_MEETING_FADE * megabytes)
+        meetings = meeting_cores * (requests.on_one_line - 1) * requests.number
+        return copy.rows * copy.row_bytes / (serving + meetings / efficiency * _MEETING_CYCLES)
+
+    def load_rates(self, copy: Copy, sharers: int, meeting_cores: int) -> LoadRates:
+        """`sharers` read the same data, and `meeting_cores` of them at the same moment."""
+        requests, memory = load_requests(copy), self._memory
+        serving = self._serving_rate(copy, requests, meeting_cores)
+        sector_rate = SECTOR * _L2_SLICES * _L2_GHZ / self.busy_cores / memory.core_ghz
+        filling = sector_rate * (copy.rows * copy.row_bytes / requests.fetched_bytes)
+        return LoadRates(
+            min(self._path_rate(_FROM_L2, copy, requests, sharers), serving),
+            min(self._path_rate(memory.gm, copy, requests, sharers), serving, filling),
+        )
+
+    def store_rate(self, copy: Copy) -> float:
+        requests = store_requests(copy)
+        return min(
+            self._path_rate(_TO_L2, copy, requests, sharers=1),
+            self._serving_rate(copy, requests, meeting_cores=1),
+        )
