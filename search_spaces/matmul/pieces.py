@@ -1,0 +1,57 @@
+"""A matmul tiling with M or N left open.
+
+A plan keeps every decision but the core's extent along the open axis. That follows from the size:
+an even share for each of `grid` cores, rounded up to a multiple of `unit`.
+"""
+
+from itertools import product as combinations
+
+from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, minimum, round_up
+from search_spaces.fields import Record, require_tiling_fields
+from search_spaces.matmul.problem import MatmulProblem, geometry
+from search_spaces.matmul.record import CUBE_FIELDS, cube_decisions
+from search_spaces.matmul.tiling import MatmulTiling, block_count
+from search_spaces.platforms import Platform
+from search_spaces.stretching import Plan, Stretching
+
+_LINE_BYTES = (256, 512)  # Rows that start on such a boundary are copied fastest.
+
+
+def _kept_names(axis: str) -> list[str]:
+    return [name for name, field in CUBE_FIELDS.items() if field not in ("cores", f"core_{axis}")]
+
+
+def _core_extent(size: int, grid: Column, unit: Column) -> Column:
+    return minimum(size, round_up(ceil_div(size, grid), unit))
+
+
+def plans_from(
+    problem: MatmulProblem, platform: Platform, axis: str, tiling: MatmulTiling
+) -> list[Record]:
+    """Several grids and units give one extent at this size, and part ways at other sizes."""
+    product, size = geometry(problem, platform), getattr(problem, axis)
+    extent, base = getattr(tiling, f"core_{axis}"), getattr(tiling, f"base_{axis}")
+    used = ceil_div(size, extent)
+    widest = max(used, product.cores * used // block_count(product, tiling))
+    lines = (int(line // product.element_bytes) for line in _LINE_BYTES)
+    splits = [
+        (grid, unit)
+        for grid, unit in combinations(sorted({used, widest}), sorted({CUBE_EDGE, base, *lines}))
+        if _core_extent(size, grid, unit) == extent
+    ]
+    decided = cube_decisions(tiling)
+    kept = {name: decided[name] for name in _kept_names(axis)}
+    # An extent that no usual split gives was asked for, so it stays as it is.
+    return [{"grid": grid, "unit": unit} | kept for grid, unit in splits or [(widest, extent)]]
+
+
+def tiling_from(problem: MatmulProblem, platform: Platform, axis: str, plan: Plan) -> MatmulTiling:
+    names = _kept_names(axis)
+    require_tiling_fields(plan, ("grid", "unit", *names))
+    extent = _core_extent(getattr(problem, axis), plan["grid"], plan["unit"])
+    kept = {CUBE_FIELDS[name]: plan[name] for name in names}
+    tiling = MatmulTiling(**kept, **{f"core_{axis}": extent})
+    return tiling._replace(cores=block_count(geometry(problem, platform), tiling))
+
+
+STRETCHING = Stretching(axes=("m", "n"), plans_from=plans_from, tiling_from=tiling_from)

@@ -1,0 +1,26 @@
+"""What an operator provides if one of its sizes may change at run time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
+
+from search_spaces.arithmetic import Column
+from search_spaces.fields import Record
+from search_spaces.platforms import Platform
+from search_spaces.space import T
+
+P = TypeVar("P")
+
+# A tiling with one size left open, as named whole numbers. Columns stand for many plans.
+Plan: TypeAlias = Mapping[str, Column]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stretching(Generic[P, T]):
+    """Both functions also take the open axis."""
+
+    axes: tuple[str, ...]  # The problem's fields that may be open.
+    # Plans that carry a tiling over to other sizes. All of one axis have the same names.
+    plans_from: Callable[[P, Platform, str, T], list[Record]]
+    # The plan's tiling for this problem. The rules may still refuse it.
+    tiling_from: Callable[[P, Platform, str, Plan], T]
