@@ -78,6 +78,8 @@ class Rejection:
     problem: Record | None = None
     message: str
     skipped: bool = False  # Valid, but not ours to tune; otherwise it is an error.
+    source: str = ""  # As in `Entry`.
+    count: int = 1
 
     def to_json(self) -> Record:
         line = {"name": self.name, "op": self.op, "soc": self.soc, "problem": self.problem}
@@ -105,7 +107,7 @@ def read_entry(
         given["guessed"] = read_field("guessed", given.get("guessed", ()), _read_names)
         return _entry(fill(given, op), name, op, origin=origin, source=source, weight=weight)
     except ProblemError as error:
-        return Rejection(name=name, op=op, message=f"{origin}: {error}")
+        return Rejection(name=name, op=op, message=f"{origin}: {error}", source=source)
 
 
 def _entry(

@@ -54,7 +54,9 @@ def _sized(line: RawLine, settings: Settings) -> tuple[RawLine, Sweep] | Rejecti
             raise ProblemError("expected an object with an op")
         return line, Sweep(respelled(line.fields, settings.op))
     except ProblemError as error:
-        return Rejection(name=line.default_name, message=f"{line.origin}: {error}")
+        return Rejection(
+            name=line.default_name, message=f"{line.origin}: {error}", source=line.source
+        )
 
 
 def _entries(line: RawLine, sweep: Sweep, settings: Settings) -> Iterable[Entry | Rejection]:
