@@ -26,6 +26,7 @@ class Remark(NamedTuple):
     name: str
     fate: Literal["held_back", "removed"]
     reason: str
+    key: str | None = None  # The problem's; None for a line that could not be read.
 
     def to_json(self) -> Record:
         removal = {"removed": True} if self.fate == "removed" else {}
@@ -46,13 +47,14 @@ class Vetting:
     replay: bool = True
     remarks: list[Remark] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    passed: dict[str, Item] = field(default_factory=dict)  # By the problem's key.
     _findings: dict[str, _Findings] = field(default_factory=dict)  # By the problem's key.
 
     def hold_back(self, item: Item, reason: str) -> None:
-        self.remarks.append(Remark(item.label, "held_back", reason))
+        self.remarks.append(Remark(item.label, "held_back", reason, item.docket.case.key))
 
     def remove(self, item: Item, reason: str) -> None:
-        self.remarks.append(Remark(item.label, "removed", reason))
+        self.remarks.append(Remark(item.label, "removed", reason, item.docket.case.key))
 
     def replay_all(self, winners: Iterable[Winner]) -> None:
         """Call before `passes`. Reads every winner, whether or not replays are asked for."""
@@ -76,8 +78,10 @@ class Vetting:
                 self.warnings.append((item.label, f"exported without a replay. {replayed.reason}"))
         if objection:
             self.hold_back(item, objection)
-        elif doubt := reach_warning(item.docket.reach):
-            self.warnings.append((item.label, f"exported, although {doubt}"))
+        else:
+            self.passed[item.docket.case.key] = item
+            if doubt := reach_warning(item.docket.reach):
+                self.warnings.append((item.label, f"exported, although {doubt}"))
         self.warnings += [
             (item.label, note) for note in item.docket.device_notes(item.docket.served())
         ]
