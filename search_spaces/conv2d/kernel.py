@@ -1,4 +1,4 @@
-"""Which compiled kernel a tiling selects, and what the host reserves for it."""
+"""Which variant of the general kernel a tiling selects, and what the host reserves for it."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from search_spaces.arithmetic import (
     round_up,
     where,
 )
-from search_spaces.conv2d.geometry import C04_CHANNELS, Geometry, geometry
+from search_spaces.conv2d.geometry import C04_CHANNELS, Geometry
 from search_spaces.conv2d.tiling import (
     HOLD_INPUT,
     HOLD_WEIGHTS,
@@ -28,8 +28,6 @@ class Selection(NamedTuple):
     whole_weights: Column
     single_tile: Column  # One tile per core with both operands streamed: a kernel of its own.
     preload: Column  # Packed groups, the next one loading while this one is multiplied.
-    small: Column
-    depthwise: Column
 
 
 def can_rearrange_weights(conv: Geometry) -> bool:
@@ -62,32 +60,16 @@ def select_kernel(conv: Geometry, tiling: Conv2dTiling) -> Selection:
     channels = core_channels(conv, tiling)
     whole_weights = (tiling.l1_n == channels) & deep_weights
     if not tiling.m_mode:
-        return Selection(whole_input, whole_weights, False, False, False, False)
+        return Selection(whole_input, whole_weights, False, False)
     one_tile = one_block & (tiling.l1_ho == tiling.l0_ho) & (tiling.l0_n == channels)
     single_tile = (one_tile & negate(deep_input)) & negate(deep_weights)
-    suits_small = (
-        conv.problem.layout == "NCHW"
-        and not conv.c04
-        and all(max(a.pad_before, a.pad_after) <= a.kernel for a in (conv.height, conv.width))
-    )
-    one_image = suits_small & (core_images(conv, tiling) == 1) & (tiling.inner_batch == 1)
-    small = (one_image & whole_input) & (whole_weights & (tiling.l0_n == tiling.l1_n))
-    return Selection(whole_input, whole_weights, single_tile, False, small, False)
+    return Selection(whole_input, whole_weights, single_tile, False)
 
 
 def _select_grouped(conv: Geometry, tiling: Conv2dTiling) -> Selection:
-    problem = conv.problem
     block_is_tile = (tiling.l1_ho == tiling.l0_ho) & (tiling.l1_wo == tiling.l0_wo)
     preload = conv.packed & (tiling.order == HOLD_WEIGHTS) & (tiling.l1b_buffers == 2)
-    usual_depth = geometry(problem, conv.platform).plain_depth
-    depthwise = (
-        (conv.packed and tiling.m_mode and problem.cin == problem.groups)
-        & (tiling.n_dim == 1)
-        & (tiling.core_n <= tiling.l1_n)
-        & (tiling.l1_depth_b == usual_depth)
-        & (tiling.l1_depth_a == usual_depth)
-    )
-    return Selection(False, False, False, preload & block_is_tile, False, depthwise)
+    return Selection(False, False, False, preload & block_is_tile)
 
 
 def is_compiled(conv: Geometry, tiling: Conv2dTiling, selection: Selection) -> Column:

@@ -1,28 +1,16 @@
-"""What the kernel variant that a record selects asks of it."""
+"""What the variant of the general kernel that a record selects asks of it."""
 
 from collections.abc import Iterator
 
-from search_spaces.arithmetic import (
-    BLOCK_BYTES,
-    implies,
-    maximum,
-    negate,
-    where,
-)
-from search_spaces.conv2d.geometry import (
-    C04_CHANNELS,
-    Geometry,
-)
+from search_spaces.arithmetic import BLOCK_BYTES, implies, negate, where
+from search_spaces.conv2d.geometry import C04_CHANNELS, Geometry
 from search_spaces.conv2d.kernel import (
     Selection,
     can_rearrange_weights,
     input_buffer_bytes,
     is_compiled,
 )
-from search_spaces.conv2d.tiling import (
-    HOLD_WEIGHTS,
-    Conv2dTiling,
-)
+from search_spaces.conv2d.tiling import Conv2dTiling
 from search_spaces.rules import Rule, Severity, buffer_rule, range_rule
 
 
@@ -33,7 +21,6 @@ def kernel_rules(conv: Geometry, tiling: Conv2dTiling, selection: Selection) -> 
         yield from _c04_rules(conv, tiling)
     if conv.problem.groups > 1:
         yield from _group_rules(conv, tiling, selection)
-    yield from _special_kernel_rules(conv, tiling, selection)
 
 
 def dma_rules(conv: Geometry, tiling: Conv2dTiling) -> Iterator[Rule]:
@@ -177,31 +164,4 @@ def _group_rules(conv: Geometry, tiling: Conv2dTiling, selection: Selection) -> 
         tiling.l1a_buffers == tiling.l1b_buffers,
         lambda: "grouped kernels double both L1 operands or neither",
         Severity.POLICY,
-    )
-
-
-def _special_kernel_rules(
-    conv: Geometry, tiling: Conv2dTiling, selection: Selection
-) -> Iterator[Rule]:
-    """Release 2026.08 switches to these kernels by itself."""
-    yield Rule(
-        "special",
-        conv.dma or not conv.restricted,
-        lambda: "release 2026.08 would read any record for this dilation and padding as DMA",
-    )
-    # The switch is specified for float types only, but an int8 record is known to take it too.
-    severity = Severity.POLICY if conv.problem.dtype == "int8" else Severity.ILLEGAL
-    yield Rule(
-        "special",
-        implies(selection.small, (tiling.l1a_buffers == 1) & (tiling.order == HOLD_WEIGHTS)),
-        lambda: "the small kernel exists only with single L1 buffers and order 0",
-        severity,
-    )
-    step_bytes = conv.element_bytes * tiling.l0_depth * maximum(tiling.l0_ho, tiling.l0_n)
-    half = conv.platform.l0a_bytes // 2
-    yield Rule(
-        "special",
-        implies(selection.small | selection.depthwise, step_bytes <= half),
-        lambda: f"this kernel alternates L0 halves of {half} bytes, and a step takes {step_bytes}",
-        severity,
     )

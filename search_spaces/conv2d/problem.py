@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from search_spaces.arithmetic import Column, minimum
+from search_spaces.arithmetic import Column, maximum, minimum
 from search_spaces.errors import ProblemError
 from search_spaces.fields import require_within
 from search_spaces.platforms import ARCH_MC62, Platform
@@ -47,6 +47,12 @@ class Axis(NamedTuple):
 
     def inputs_behind(self, outputs: Column) -> Column:
         return minimum(self.size, (outputs - 1) * self.stride + self.reach)
+
+    def inputs_between(self, first: Column, last: Column) -> Column:
+        """The input lines behind output lines `first` to `last`, without the padding."""
+        top = first * self.stride - self.pad_before
+        bottom = last * self.stride - self.pad_before + self.reach
+        return minimum(maximum(bottom, 0), self.size) - minimum(maximum(top, 0), self.size)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -129,6 +135,11 @@ class Conv2dProblem:
     def width(self) -> Axis:
         pads = self.pad_left, self.pad_right
         return Axis(self.win, self.kw, self.stride_w, self.dilation_w, *pads)
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether the operator is ExtendConv2D, and not Conv2DV2."""
+        return bool(self.dtype == "int8" or self.quant_mode or self.relu_mode)
 
     @property
     def plain_weight_format(self) -> Literal["NCHW", "HWCN"]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from search_spaces.conv2d.geometry import geometry
 from search_spaces.conv2d.problem import Conv2dProblem
+from search_spaces.conv2d.special import with_selected_kernel
 from search_spaces.conv2d.tiling import Conv2dTiling, with_core_extents
 from search_spaces.fields import Record, read_tiling_integers, require_tiling_fields, require_within
 from search_spaces.platforms import Platform
@@ -111,4 +112,4 @@ def from_record(
     split: dict[str, Any] = {dim: max(1, given.get(dim, 1)) for dim in _DIMS}
     conv = geometry(problem, platform, given.get("c04", False), given.get("merged_groups", 0))
     derived = with_core_extents(conv, Conv2dTiling(given["m_mode"], **split))
-    return derived._replace(**given, misstated=misstated)
+    return with_selected_kernel(conv, derived._replace(**given, misstated=misstated))

@@ -1,4 +1,7 @@
-"""When a Conv2D tiling is safe as a bank record, under CANN releases 2026.06 and 2026.08."""
+"""When a Conv2D tiling is safe as a bank record, under CANN releases 2026.06 and 2026.08.
+
+The older release runs every record on the general kernel, so its rules bind them all.
+"""
 
 from collections.abc import Iterator
 
@@ -27,6 +30,8 @@ from search_spaces.conv2d.kernel import (
 from search_spaces.conv2d.kernel_rules import dma_rules, kernel_rules
 from search_spaces.conv2d.problem import Conv2dProblem
 from search_spaces.conv2d.record import echo_fields
+from search_spaces.conv2d.special import BIAS_ENTRY_BYTES
+from search_spaces.conv2d.special_rules import special_rules
 from search_spaces.conv2d.tiling import (
     Conv2dTiling,
     geometry_of,
@@ -59,8 +64,16 @@ RULE_TITLES = {
     "preload": "Group preloading",
     "dma": "Unfolding by DMA",
     "special": "Special kernels",
+    "small-step": "Small kernel's last step",
+    "small-extent": "Small kernel's per-core extents",
+    "small-rows": "Small kernel's input rows",
+    "small-l1": "Small kernel's L1 capacity",
+    "dw-depth": "Depthwise kernel's depth",
+    "dw-rows": "Depthwise kernel's input rows",
+    "dw-tail": "Depthwise kernel's last group",
+    "dw-bias": "Depthwise kernel's bias",
+    "dw-l1": "Depthwise kernel's L1 capacity",
 }
-_BIAS_TABLE_ENTRY_BYTES = 4
 
 
 def rules(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> Iterator[Rule]:
@@ -77,6 +90,7 @@ def rules(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> I
     if not conv.dma:
         yield from _instruction_rules(conv, tiling)
     yield from kernel_rules(conv, tiling, selection)
+    yield from special_rules(conv, tiling)
 
 
 def _misstatements(problem: Conv2dProblem, tiling: Conv2dTiling) -> str:
@@ -160,7 +174,7 @@ def _l0_rules(conv: Geometry, tiling: Conv2dTiling) -> Iterator[Rule]:
     yield buffer_rule("l0b", "L0B", weights, platform.l0b_bytes)
     yield buffer_rule("l0c", "L0C", accumulator_bytes(conv, tiling), platform.l0c_bytes)
     if conv.bias_bytes:
-        entries = _BIAS_TABLE_ENTRY_BYTES * tiling.l0_n
+        entries = BIAS_ENTRY_BYTES * tiling.l0_n
         yield buffer_rule("tables", "bias table", entries, platform.bias_table_bytes)
     if conv.scale_bytes:
         entries = conv.scale_bytes * tiling.l0_n

@@ -21,6 +21,8 @@ from search_spaces.conv2d.kernel import input_buffer_bytes, weight_buffer_bytes
 from search_spaces.conv2d.problem import Conv2dProblem
 from search_spaces.conv2d.record import buffer_counts
 from search_spaces.conv2d.rules import accumulator_bytes
+from search_spaces.conv2d.special import BIAS_ENTRY_BYTES
+from search_spaces.conv2d.special_space import special_families
 from search_spaces.conv2d.sweep import sweep
 from search_spaces.conv2d.tiling import (
     Conv2dTiling,
@@ -53,14 +55,13 @@ def space(
                 kept = baseline or start
                 start = start._replace(l1_kh=max(1, kept.l1_kh), l1_kw=max(1, kept.l1_kw))
             tiles = _tiles(conv, _splits(conv, start, limits), limits)
-            families.append(
-                Family(
-                    name="M mode" if m_mode else "HW mode",
-                    choices=_with_derived_fields(conv, tiles, limits),
-                    axes=_AXES,
-                    sweep=partial(sweep, conv, limits, may_rearrange),
-                )
+            general = Family(
+                name="M mode" if m_mode else "HW mode",
+                choices=_with_derived_fields(conv, tiles, limits),
+                axes=_AXES,
+                sweep=partial(sweep, conv, limits, may_rearrange),
             )
+            families += [*special_families(conv, general, limits), general]
     return families
 
 
@@ -143,7 +144,7 @@ def _tiles(conv: Geometry, tilings: Conv2dTiling, limits: Limits) -> Conv2dTilin
                 | (_stacks(conv, t) & snug("innerBatch", t.inner_batch, core_images(conv, t), 1))
             ),
         )
-    table_bytes = max(4 * conv.problem.bias, conv.scale_bytes)
+    table_bytes = max(BIAS_ENTRY_BYTES * conv.problem.bias, conv.scale_bytes)
     return branch(
         tilings,
         "l0_n",

@@ -23,12 +23,12 @@ from search_spaces.conv2d.tiling import HOLD_INPUT, HOLD_WEIGHTS, Conv2dTiling, 
 from search_spaces.rules import all_hold
 from search_spaces.space import PLAN_A, PLAN_B, SHARED_1, SHARED_2, Limits, Sweep, along
 
-_ALL = 1 << 20  # More tiles than one L1 block can hold.
-_DOUBLED_BLOCK_TILES = (1, 2, 4, _ALL)
-_SINGLE_BLOCK_TILES = (1, _ALL)
+ALL_TILES = 1 << 20  # More tiles than one L1 block can hold.
+_DOUBLED_BLOCK_TILES = (1, 2, 4, ALL_TILES)
+_SINGLE_BLOCK_TILES = (1, ALL_TILES)
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     depth: Column
     tiles: Column  # L0 tiles in one L1 block.
     buffers: Column
@@ -37,52 +37,52 @@ class _Plan(NamedTuple):
 
 def sweep(conv: Geometry, limits: Limits, may_rearrange: bool, choices: Conv2dTiling) -> Sweep:
     slab = slab_depth(conv, choices)
-    input_plans = _plans(conv, slab, limits.candidates("kAL1", _depths(conv, slab)))
-    weight_plans = _plans(conv, slab, limits.candidates("kBL1", _depths(conv, slab)))
+    input_plans = l1_plans(conv, slab, limits.candidates("kAL1", l1_depths(conv, slab)))
+    weight_plans = l1_plans(conv, slab, limits.candidates("kBL1", l1_depths(conv, slab)))
     if may_rearrange:
         weight_plans += [
             plan._replace(rearranged=True)
             for plan in weight_plans
             if plan.buffers == 2 and plan.depth < conv.full_depth
         ]
-    inputs, weights = _spread(PLAN_A, input_plans), _spread(PLAN_B, weight_plans)
-    tilings = _with_input_block(choices, inputs)._replace(
+    inputs, weights = spread(PLAN_A, input_plans), spread(PLAN_B, weight_plans)
+    tilings = with_input_block(choices, inputs)._replace(
         l1_depth_b=weights.depth,
         l1_n=minimum(weights.tiles * choices.l0_n, maximum(choices.core_n, choices.l0_n)),
         l1b_buffers=weights.buffers,
         rearrange_weights=weights.rearranged if may_rearrange else False,
         order=along(SHARED_1, [HOLD_WEIGHTS, HOLD_INPUT]),
     )
-    tilings = _with_pins(_with_steps(conv, tilings), limits)
+    tilings = with_pins(_with_steps(conv, tilings), limits)
     return Sweep(tilings, _viable(conv, tilings))
 
 
-def _depths(conv: Geometry, slab: int) -> list[int]:
+def l1_depths(conv: Geometry, slab: int) -> list[int]:
     slabs = 1 if conv.c04 else conv.padded_cin // conv.channel_block
     counts = {*divisors(slabs), *([] if conv.dma else powers_of_two(slabs))}
     return [count * slab for count in sorted(counts)]
 
 
-def _plans(conv: Geometry, slab: int, depths: list[int]) -> list[_Plan]:
+def l1_plans(conv: Geometry, slab: int, depths: list[int]) -> list[Plan]:
     """A block beyond one tile helps only at full depth: a part is fetched anew for every tile."""
     plans = []
     for depth in depths:
         if depth == conv.full_depth:
-            plans += [_Plan(depth, tiles, 1) for tiles in _SINGLE_BLOCK_TILES]
-            plans += [_Plan(depth, tiles, 2) for tiles in _DOUBLED_BLOCK_TILES if not conv.dma]
+            plans += [Plan(depth, tiles, 1) for tiles in _SINGLE_BLOCK_TILES]
+            plans += [Plan(depth, tiles, 2) for tiles in _DOUBLED_BLOCK_TILES if not conv.dma]
             continue
         if conv.dma or depth == slab or len(depths) == 1:
-            plans.append(_Plan(depth, 1, 1))
+            plans.append(Plan(depth, 1, 1))
         if not conv.dma:
-            plans.append(_Plan(depth, 1, 2))
+            plans.append(Plan(depth, 1, 2))
     return plans
 
 
-def _spread(axis: int, plans: list[_Plan]) -> _Plan:
-    return _Plan(*(along(axis, column) for column in zip(*plans, strict=True)))
+def spread(axis: int, plans: list[Plan]) -> Plan:
+    return Plan(*(along(axis, column) for column in zip(*plans, strict=True)))
 
 
-def _with_input_block(choices: Conv2dTiling, plan: _Plan) -> Conv2dTiling:
+def with_input_block(choices: Conv2dTiling, plan: Plan) -> Conv2dTiling:
     tilings = choices._replace(l1_depth_a=plan.depth, l1a_buffers=plan.buffers)
     if choices.m_mode:
         core = maximum(round_up(choices.core_ho, CUBE_EDGE), choices.l0_ho)
@@ -128,7 +128,7 @@ def _with_steps(conv: Geometry, tilings: Conv2dTiling) -> Conv2dTiling:
     )
 
 
-def _with_pins(tilings: Conv2dTiling, limits: Limits) -> Conv2dTiling:
+def with_pins(tilings: Conv2dTiling, limits: Limits) -> Conv2dTiling:
     fields = {"hoL1": "l1_ho", "woL1": "l1_wo", "nBL1": "l1_n", "kL0": "l0_depth"}
     pinned: dict[str, Any] = {
         field: value

@@ -1,5 +1,6 @@
 """A Conv2D tiling, and the extents that follow from it."""
 
+from enum import Enum
 from typing import NamedTuple
 
 from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, round_up
@@ -9,6 +10,20 @@ from search_spaces.platforms import Platform
 from search_spaces.shares import grid_shares
 
 HOLD_WEIGHTS, HOLD_INPUT = 0, 1
+
+
+class Kernel(Enum):
+    GENERAL = "general"
+    DEPTHWISE = "depthwise"
+    SMALL = "small"
+    # Two relatives of the small kernel, for FRACTAL_Z weights only.
+    SLICED = "sliced"
+    STREAMED = "streamed"
+
+    @property
+    def honours_hf32(self) -> bool:
+        """The small kernels never switch the multiplier to HF32."""
+        return self in (Kernel.GENERAL, Kernel.DEPTHWISE)
 
 
 class Conv2dTiling(NamedTuple):
@@ -48,6 +63,7 @@ class Conv2dTiling(NamedTuple):
     merged_groups: int = 0
     c04: bool = False
     rearrange_weights: Column = False
+    kernel: Kernel = Kernel.GENERAL  # No field of a record: the other fields select it.
     misstated: tuple[tuple[str, int], ...] = ()  # Record fields that contradict the problem.
 
     @property
@@ -89,6 +105,19 @@ def with_core_extents(conv: Geometry, tiling: Conv2dTiling) -> Conv2dTiling:
     )
 
 
+def core_rows(conv: Geometry, tiling: Conv2dTiling) -> Column:
+    """A core's output rows, or in M mode its pixels, as the kernel deals them."""
+    if not tiling.m_mode:
+        return ceil_div(conv.out_h, tiling.ho_dim)
+    return pixel_share(conv.pixels, tiling.ho_dim, tiling.kernel)
+
+
+def pixel_share(pixels: int, cores: Column, kernel: Kernel) -> Column:
+    if kernel is Kernel.DEPTHWISE:
+        return round_up(ceil_div(pixels, cores), CUBE_EDGE)
+    return ceil_div(round_up(pixels, CUBE_EDGE), cores)
+
+
 def slab_depth(conv: Geometry, tiling: Conv2dTiling) -> int:
     """The smallest L1 depth; DMA may slice the kernel and so make it smaller."""
     return conv.channel_block * tiling.l1_kh * tiling.l1_kw if conv.dma else conv.slab_depth
@@ -98,7 +127,7 @@ def split_axes(conv: Geometry, tiling: Conv2dTiling) -> list[tuple[int, Column]]
     """The length and one core's piece of each axis that the cores share out."""
     core = with_core_extents(conv, tiling)
     pixel_axes = (
-        [(conv.pixels, core.core_ho)]
+        [(conv.pixels, core_rows(conv, tiling))]
         if tiling.m_mode
         else [(conv.out_h, core.core_ho), (conv.out_w, core.core_wo)]
     )

@@ -6,7 +6,8 @@ from search_spaces.conv2d.heuristic import hw_formula, m_basic_block, m_formula
 from search_spaces.conv2d.heuristic.block_split import entry_block, nominal_block
 from search_spaces.conv2d.heuristic.core_split import cheapest_split
 from search_spaces.conv2d.problem import Conv2dProblem
-from search_spaces.conv2d.tiling import Conv2dTiling
+from search_spaces.conv2d.special import with_selected_kernel
+from search_spaces.conv2d.tiling import Conv2dTiling, geometry_of
 from search_spaces.errors import HeuristicError, ProblemError
 from search_spaces.operator import HeuristicChoice
 from search_spaces.platforms import ARCH_MC62, Platform
@@ -16,6 +17,13 @@ _WIDE_IMAGE = 1024
 
 
 def heuristic(problem: Conv2dProblem, platform: Platform) -> HeuristicChoice[Conv2dTiling]:
+    choice = _by_path(problem, platform)
+    tiling = with_selected_kernel(geometry_of(problem, platform, choice.tiling), choice.tiling)
+    step = f"this tiling selects the {tiling.kernel.value} kernel"
+    return HeuristicChoice(tiling, choice.logged, steps=(*choice.steps, step))
+
+
+def _by_path(problem: Conv2dProblem, platform: Platform) -> HeuristicChoice[Conv2dTiling]:
     conv = geometry(problem, platform)
     if conv.dma:
         if platform.arch == ARCH_MC62:
