@@ -2,14 +2,34 @@
 
 from typing import Any
 
+from cost.replay.conv2d.depthwise import DepthwiseKernel, DepthwiseMemory, DepthwiseSchedule
 from cost.replay.conv2d.kernel import GroupKernel
 from cost.replay.conv2d.layer import UNFOLD_DEPTH, UNFOLD_EXTENT, Layer
 from cost.replay.conv2d.memory import Memory, preloads_groups
 from cost.replay.conv2d.schedule import Schedule
+from cost.replay.conv2d.small import (
+    SlicedKernel,
+    SlicingSchedule,
+    SmallMemory,
+    SmallSchedule,
+    StreamedSchedule,
+)
+from cost.replay.conv2d.special import loops_of, special_kernel
 from cost.replay.conv2d.tensors import Tensors
 from cost.replay.errors import NotCoveredError, require, require_multiples, require_positive
 from cost.replay.run import Run, compare, require_cores
 from search_spaces.arithmetic import CUBE_EDGE
+
+_SCHEDULES: dict[str, type[Schedule]] = {
+    "small": SmallSchedule,
+    "sliced": SlicingSchedule,
+    "streamed": StreamedSchedule,
+    "depthwise": DepthwiseSchedule,
+}
+_LOOP_NESTS: dict[str | None, type[GroupKernel]] = {
+    "sliced": SlicedKernel,
+    "depthwise": DepthwiseKernel,
+}
 
 
 def walk(problem: Any, tiling: Any, run: Run) -> None:
@@ -19,15 +39,35 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
         raise NotCoveredError("CANN releases differ on the kernel for this dilation and padding")
     _check_instructions(layer, tiling)
     _check_variant(layer, tiling)
-    memory = Memory(layer, tiling, run)
-    schedule = Schedule(layer, tiling, run)
-    schedule.check_coverage()
+    if kernel := special_kernel(layer, tiling):
+        # Releases before 2026.08 run the same record on the general kernel.
+        _general_layout(layer, tiling, Run(run.platform, computes=False))
+        schedule, memory = _special_layout(kernel, layer, tiling, run)
+        run.remarks.append(f"The loops are the {kernel} kernel's, which CANN 2026.08 picks")
+    else:
+        schedule, memory = _general_layout(layer, tiling, run)
+    loop_nest = _LOOP_NESTS.get(kernel, GroupKernel)
     tensors = Tensors(layer, run)
     for share in run.each_core(schedule.shares()):
         for group in run.each(share.groups):
-            GroupKernel(schedule, memory, tensors, share, group).walk()
+            loop_nest(schedule, memory, tensors, share, group).walk()
     if run.computes:
         compare(tensors.output, tensors.reference())
+
+
+def _general_layout(layer: Layer, tiling: Any, run: Run) -> tuple[Schedule, Memory]:
+    memory = Memory(layer, tiling, run)
+    schedule = Schedule(layer, tiling, run)
+    schedule.check_coverage()
+    return schedule, memory
+
+
+def _special_layout(kernel: str, layer: Layer, tiling: Any, run: Run) -> tuple[Schedule, Memory]:
+    schedule = _SCHEDULES[kernel](layer, loops_of(kernel, layer, tiling), run)
+    schedule.check_coverage()
+    if kernel == "depthwise":
+        return schedule, DepthwiseMemory(layer, tiling, run)
+    return schedule, SmallMemory(kernel, schedule, tiling)
 
 
 def _check_record(problem: Any, tiling: Any, run: Run) -> None:

@@ -111,7 +111,10 @@ class GroupKernel:
         held = len(depths) * round_up(len(channels), CUBE_EDGE)
         self.memory.l1b.fill(held * layer.item_bytes, data)
         copied = layer.values_in(depths, layer.cin) * len(channels)
-        self.run.move("weights", copied * layer.item_bytes)
+        self.run.move("weights", copied * layer.item_bytes, self._weight_copies())
+
+    def _weight_copies(self) -> int:
+        return 1
 
     def _load_tables(self, channels: range, *, resident: bool) -> None:
         for buffer, entry_bytes, stays in self.memory.tables:

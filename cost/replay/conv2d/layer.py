@@ -57,6 +57,8 @@ class Layer:
         self.bias_bytes: int = problem.bias * (4 if problem.dtype == "int8" else self.item_bytes)
         self.scale_bytes: int = 8 * (problem.quant_mode == PER_CHANNEL_SCALE)
         self.scale_bytes += 4 * (problem.relu_mode == PER_CHANNEL_SLOPE)
+        # ExtendConv2D, and not Conv2DV2.
+        self.extended = bool(problem.dtype == "int8" or problem.quant_mode or problem.relu_mode)
         self.lanes = BLOCK_BYTES // self.item_bytes
         self.c04_depth: int = round_up(C04_CHANNELS * self.taps, self.lanes)
         spare_ub = platform.ub_bytes - UB_SCRATCH_BYTES

@@ -10,6 +10,8 @@ REARRANGING_BYTES_PER_TAP = 1024
 
 
 class Memory:
+    """The general kernel's. A special kernel overrides what it lays out differently."""
+
     def __init__(self, layer: Layer, tiling: Any, run: Run) -> None:
         self.layer, self.tiling = layer, tiling
         self._reserve_l0(run)
@@ -26,20 +28,19 @@ class Memory:
             pixels = round_up(pixels, layer.lanes // C04_CHANNELS)
         return int(round_up(images * pixels, CUBE_EDGE))
 
+    def _l0_copies(self) -> tuple[int, int]:
+        """A lone step never reaches the second half of L0A and L0B."""
+        tiling = self.tiling
+        if tiling.l0_depth >= self.layer.depth:
+            return 1, 1
+        return tiling.l0a_buffers, tiling.l0b_buffers
+
     def _reserve_l0(self, run: Run) -> None:
         layer, tiling = self.layer, self.tiling
         pixels = tiling.l0_ho * (1 if tiling.m_mode else tiling.l0_wo)
         rows = self.stacked_rows(tiling.inner_batch, pixels)
         step_bytes = tiling.l0_depth * layer.item_bytes
-        copies = tiling.l0a_buffers, tiling.l0b_buffers
-        if special := special_kernel(layer, tiling):
-            copies = 2, 2
-            run.remarks.append(
-                f"The loops are the general kernel's; of the {special} kernel, which CANN 2026.08 "
-                "picks for this tiling, only the use of buffers is replayed"
-            )
-        elif tiling.l0_depth >= layer.depth:  # A lone step never reaches the second half.
-            copies = 1, 1
+        copies = self._l0_copies()
         self.l0a = run.reserve("L0A", "input", rows * step_bytes, copies[0])
         self.l0b = run.reserve("L0B", "weights", tiling.l0_n * step_bytes, copies[1])
         row_bytes = tiling.l0_n * ACCUMULATOR_BYTES
@@ -53,10 +54,9 @@ class Memory:
 
     def _reserve_l1(self, run: Run) -> None:
         layer, tiling = self.layer, self.tiling
-        image_bytes = round_up(self._input_elements() * layer.item_bytes, BLOCK_BYTES)
         weight_bytes = tiling.l1_depth_b * tiling.l1_n * layer.item_bytes
         preloads = preloads_groups(layer, tiling)
-        self.l1a = run.reserve("L1", "input", tiling.inner_batch * image_bytes, tiling.l1a_buffers)
+        self.l1a = run.reserve("L1", "input", self._input_bytes(), tiling.l1a_buffers)
         self.l1b = run.reserve("L1", "weights", weight_bytes, tiling.l1b_buffers)
         resident = round_up(layer.problem.cout if preloads else tiling.core_n, CUBE_EDGE)
         self.tables = [
@@ -67,6 +67,10 @@ class Memory:
             )
             if size
         ]
+
+    def _input_bytes(self) -> int:
+        image_bytes = round_up(self._input_elements() * self.layer.item_bytes, BLOCK_BYTES)
+        return int(self.tiling.inner_batch * image_bytes)
 
     def _input_elements(self) -> int:
         """What the host allows for one image's block."""
@@ -103,27 +107,10 @@ def preloads_groups(layer: Layer, tiling: Any) -> bool:
     )
 
 
+def core_channels(layer: Layer, tiling: Any) -> int:
+    return int(round_up(ceil_div(layer.cout, tiling.n_dim), CUBE_EDGE))
+
+
 def holds_all_weights(layer: Layer, tiling: Any) -> bool:
-    core_channels = round_up(ceil_div(layer.cout, tiling.n_dim), CUBE_EDGE)
-    whole = (tiling.l1_n, tiling.l1_depth_b) == (core_channels, layer.depth)
+    whole = (tiling.l1_n, tiling.l1_depth_b) == (core_channels(layer, tiling), layer.depth)
     return bool(whole and layer.problem.groups == 1)
-
-
-def special_kernel(layer: Layer, tiling: Any) -> str | None:
-    """Both alternate the halves of L0A and L0B, whatever the record says."""
-    problem = layer.problem
-    if not tiling.m_mode or problem.dtype == "int8":
-        return None
-    if layer.packed and problem.cin == problem.groups:
-        depth = round_up(layer.usual_fused, layer.lanes) * layer.taps
-        whole = tiling.l1_depth_a == tiling.l1_depth_b == depth and tiling.core_n <= tiling.l1_n
-        return "depthwise" if whole and tiling.n_dim == 1 else None
-    small = (
-        holds_all_weights(layer, tiling)
-        and (tiling.l0_n, tiling.l1_depth_a, tiling.inner_batch) == (tiling.l1_n, layer.depth, 1)
-        and tiling.core_ho <= tiling.l1_ho
-        and problem.batch <= tiling.batch_dim
-        and (problem.layout == "NCHW" and not layer.c04)
-        and all(each.widest_pad <= each.kernel for each in layer.directions)
-    )
-    return "small" if small else None

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from cost.replay.conv2d.layer import Direction, Layer
+from cost.replay.conv2d.memory import core_channels
 from cost.replay.coverage import Coverage
 from cost.replay.loops import Loop, clip
 from cost.replay.reduction import Step, reduction_steps
@@ -46,6 +47,10 @@ class Share(NamedTuple):
 
 
 class Schedule:
+    """The general kernel's. A special kernel overrides what it deals or cuts differently."""
+
+    halves_ragged_blocks = True
+
     def __init__(self, layer: Layer, tiling: Any, run: Run) -> None:
         self.layer, self.tiling, self.run = layer, tiling, run
         self.height = layer.pixels if tiling.m_mode else layer.down.outputs
@@ -54,7 +59,7 @@ class Schedule:
         self.first_tile_only = (
             tiling.l0a_buffers == tiling.l0b_buffers == 1 and layer.problem.groups == 1
         )
-        self.split_channels = round_up(ceil_div(layer.cout, tiling.n_dim), CUBE_EDGE)
+        self.split_channels = core_channels(layer, tiling)
         channels, rows, columns = self._core_extents()
         batch = layer.problem.batch
         self.images = _deal(batch, ceil_div(batch, tiling.batch_dim), tiling.batch_dim)
@@ -121,7 +126,8 @@ class Schedule:
             return Loop([Block(span, Loop([span]), whole_rows)], Block.outline)
         spans = self.run.cut(span, tiling.l1_wo)
         last = spans[-1]
-        if tiling.l0_ho > 1 and not layer.dma and len(last) % CUBE_EDGE:
+        ragged = tiling.l0_ho > 1 and len(last) % CUBE_EDGE
+        if ragged and self.halves_ragged_blocks and not layer.dma:
             even = len(last) // tiling.l0_wo * tiling.l0_wo
             spans[-1:] = filter(None, (last[:even], last[even:]))
         blocks = _pixel_blocks(self._nest(spans, tiling.l0_wo, self.first_tile_only), layer.across)

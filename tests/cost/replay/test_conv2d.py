@@ -16,7 +16,7 @@ PACKED = {"kAL1": 144, "kBL1": 144, "kL0": 16, "nBL1": 16, "nL0": 16}
 BREACHES = [
     ("echo", {}, {"orgCi": 32}, "believes orgCi"),
     ("cores", {}, {"hoDim": 33}, "needs 33 cores"),
-    ("extent", {}, {"singleCoreHo": 100}, "of the input buffer in L1"),
+    ("extent", {}, {"singleCoreHo": 100, "nL0": 32}, "of the input buffer in L1"),
     ("align", {}, {"hoL0": 184}, "units of 16"),
     ("depth", {}, {"kAL1": 144, "pBufferFlag": 15}, "reads past the input"),
     ("nest", {}, {"hoL1": 208}, "[0, 0, 0, 192, 0] is never written"),
@@ -51,7 +51,7 @@ VARIANTS = {
     "inner_batch": {"batch": 256, "cin": 16, "hin": 6, "win": 6},
     "wide": {"cin": 16, "hin": 8, "win": 2000},
     "one_dimensional": {"hin": 1, "kh": 1, "win": 4098, "cout": 16},
-    "short_packed_group": {"cin": 24, "cout": 48, "groups": 24, "bias": True},
+    "short_packed_group": {"cin": 24, "cout": 48, "groups": 24, "bias": True, "relu_mode": 1},
     "int8_nhwc": {"dtype": "int8", "layout": "NHWC", "bias": True},
 }
 
