@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cost.work import pieces
-from search_spaces.arithmetic import Column, ceil_div, minimum, round_up
+from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, minimum
 from search_spaces.conv2d.geometry import MAX_L1_EXTENT
 from search_spaces.conv2d.problem import Axis
+from search_spaces.conv2d.tiling import Kernel, pixel_share
 from search_spaces.platforms import MAX_CORES
 
 MAX_LISTED_BLOCKS = 512  # With more blocks on an axis, the edges matter too little to list them.
@@ -24,21 +25,31 @@ class Span(NamedTuple):
     clipped: Column  # Lines of its window that lie in the padding.
 
 
-def _window(axis: Axis, first: Column, last: Column) -> Column:
-    """The input lines behind output lines `first` to `last`, without the padding."""
-    top = first * axis.stride - axis.pad_before
-    bottom = last * axis.stride - axis.pad_before + axis.reach
-    return np.clip(bottom, 0, axis.size) - np.clip(top, 0, axis.size)
+class Dealing(NamedTuple):
+    """How the outputs along an axis are dealt to the cores."""
+
+    axis: Axis
+    line: int = 1  # M mode flattens the image into a single axis, in lines of this length.
+    kernel: Kernel | None = None  # M mode only: whose way of rounding the shares applies.
+
+    @property
+    def total(self) -> int:
+        return self.axis.outputs * self.line
+
+    def share(self, cores: Column) -> Column:
+        if self.kernel is None:
+            return ceil_div(self.total, cores)
+        return pixel_share(self.total, cores, self.kernel)
 
 
 @lru_cache(maxsize=64)
-def _spans(axis: Axis, line: int, unit: int, most: int) -> NDArray[np.int64]:
-    total = axis.outputs * line
-    share = ceil_div(round_up(total, unit), np.arange(1, most + 1))[:, None]
+def _spans(dealing: Dealing, most: int) -> NDArray[np.int64]:
+    axis, line, total = dealing.axis, dealing.line, dealing.total
+    share = dealing.share(np.arange(1, most + 1))[:, None]
     start = np.minimum(share * np.arange(most), total - 1)
     end = np.minimum(start + share, total)
     first, last = start // line, (end - 1) // line
-    read = _window(axis, first, last)
+    read = axis.inputs_between(first, last)
     clipped = (last - first) * axis.stride + axis.reach - read
     # The busiest core has a full share; of those, it is the one with the tallest window.
     busiest = np.argmax((end - start) * (axis.size + 1) + read, axis=1)
@@ -46,10 +57,10 @@ def _spans(axis: Axis, line: int, unit: int, most: int) -> NDArray[np.int64]:
     return spans[:, np.arange(most), busiest]
 
 
-def busiest_span(axis: Axis, dim: Column, cores: int, line: int = 1, unit: int = 1) -> Span:
-    """`dim` cores share the axis. With `line`, outputs are flattened lines of that length."""
+def busiest_span(dealing: Dealing, dim: Column, cores: int) -> Span:
+    """`dim` of the chip's cores share the axis."""
     most = MAX_CORES if np.max(dim) > cores else cores
-    return Span(*_spans(axis, line, unit, most)[:, minimum(dim, most) - 1])
+    return Span(*_spans(dealing, most)[:, minimum(dim, most) - 1])
 
 
 def lines_read(axis: Axis, span: Span, blocks: Column, shared_lines: Column = 0) -> Column:
@@ -92,10 +103,11 @@ class BlockReads:
     blocks are listed. Answers are kept, since a search asks for the same few again and again.
     """
 
-    def __init__(self, axis: Axis, line: int, unit: int, most: int) -> None:
-        self.axis, self.line, self.unit, self.most = axis, line, unit, most
-        self.total = axis.outputs * line
-        self.longest = ceil_div(min(self.total, MAX_L1_EXTENT), unit)
+    def __init__(self, dealing: Dealing, most: int) -> None:
+        self.dealing, self.most = dealing, most
+        self.axis, self.line, self.total = dealing.axis, dealing.line, dealing.total
+        self.unit = CUBE_EDGE if dealing.kernel else 1
+        self.longest = ceil_div(min(self.total, MAX_L1_EXTENT), self.unit)
         self._known = np.zeros((2, most * self.longest))
 
     def __call__(self, dim: Column, block: Column) -> tuple[Column, Column]:
@@ -111,13 +123,13 @@ class BlockReads:
         return self._known[0, key], self._known[1, key]
 
     def _estimated(self, dims: Column, blocks: Column) -> tuple[Column, Column]:
-        span = busiest_span(self.axis, dims, self.most, self.line, self.unit)
+        span = busiest_span(self.dealing, dims, self.most)
         copies = pieces(span.outputs, blocks)
         shared = lines_shared_by_blocks(span, blocks, self.line)
         return lines_read(self.axis, span, copies, shared), copies
 
     def _listed(self, dims: Column, blocks: Column) -> tuple[Column, Column]:
-        shares = ceil_div(round_up(self.total, self.unit), dims)
+        shares = self.dealing.share(dims)
         per_core = ceil_div(shares, blocks)
         counts = dims * per_core
         pair = np.repeat(np.arange(len(dims)), counts)
@@ -126,7 +138,7 @@ class BlockReads:
         )
         start = core * shares[pair] + place * blocks[pair]
         end = np.minimum(np.minimum(start + blocks[pair], (core + 1) * shares[pair]), self.total)
-        read = _window(self.axis, start // self.line, (end - 1) // self.line) * (start < end)
+        read = self.axis.inputs_between(start // self.line, (end - 1) // self.line) * (start < end)
         lines, copies = (
             np.bincount(pair * self.most + core, each, len(dims) * self.most).reshape(-1, self.most)
             for each in (read, read > 0)  # A window in the padding is filled, not copied.
