@@ -37,6 +37,8 @@ class TransposeProblem:
             raise ProblemError(f"perm {list(self.perm)} repeats an axis")
         if self.dtype == "float64":
             raise ProblemError("dtype: CANN's Transpose has no float64; int64 moves the same bytes")
+        if self.dtype not in DTYPE_BYTES:
+            raise ProblemError(f"dtype: Transpose moves whole bytes, which {self.dtype} is not")
 
     @property
     def rank(self) -> int:
