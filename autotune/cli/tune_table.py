@@ -43,6 +43,8 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
         terminal.print("~ marks an approximate baseline.")
     for name in sorted({name for outcome in outcomes for name in outcome.alternative_speedups}):
         terminal.print(f"After the slash: the speed-up over CANN's {name} tiling.")
+    if any(each.result.options.get("sizes_sharing_search", 1) > 1 for each in outcomes):
+        terminal.print("Sizes with one bank key share a search, and the proof is for the largest.")
     gap = max(outcome.result.gap for outcome in outcomes)
     cached = sum(outcome.cached for outcome in outcomes)
     terminal.print(

@@ -1,9 +1,12 @@
 """Tuning many problems: search what is new, and store each result as it arrives."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
+from autotune.core.baselines import bank_address
 from autotune.core.judging import Docket, Policy, docket_of
 from autotune.core.outcome import Outcome, outcome_of
 from autotune.core.reach import new_sightings
@@ -11,17 +14,20 @@ from autotune.core.tasks import Task
 from autotune.search.job import Job
 from autotune.search.options import SearchOptions
 from autotune.search.run import Trials, search_fingerprint
+from autotune.search.shared_keys import Sharer, shared_fingerprints
 from autotune.search.workers import Workers
 from autotune.workload.entry import Rejection
 from results_db import Repository
+from results_db.facts import digest
+
+_Waiting = dict[int, tuple[Task, Docket]]
 
 
-@dataclass(slots=True)
-class _Search:
+class _Search(NamedTuple):
     """A job, and the tasks that wait for it by their place in the input."""
 
     job: Job
-    waiting: dict[int, tuple[Task, Docket]] = field(default_factory=dict)
+    waiting: _Waiting
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,10 +54,11 @@ class Campaign:
             if isinstance(searched, str):
                 finished |= {index: task.reject(searched) for index, (task, _) in waiting.items()}
             else:
-                result = searched.result
-                repository.store([*(task.stored_problem() for task, _ in waiting.values()), result])
+                results = {each.key: each for each in (searched.result, *searched.others)}
+                problems = (task.stored_problem() for task, _ in waiting.values())
+                repository.store([*problems, *results.values()])
                 outcomes = [
-                    outcome_of(task, result, docket, cached=False)
+                    outcome_of(task, results[task.case.key], docket, cached=False)
                     for task, docket in waiting.values()
                 ]
                 finished.update(zip(waiting, outcomes, strict=True))
@@ -70,20 +77,17 @@ class Campaign:
             index: task for index, task in enumerate(tasks) if isinstance(task, Rejection)
         }
         known = repository.knowledge_of([task.case.key for task in valid.values()])
-        searches: dict[tuple[str, str], _Search] = {}
+        groups: dict[Hashable, _Waiting] = defaultdict(dict)
         for index, task in valid.items():
-            case = task.case
-            docket = docket_of(task, repository, known[case.key], self.policy)
-            incumbent = docket.incumbent
-            options = self.options.for_operator(case.operator)
-            job = Job(case, incumbent, options, self.timeout_seconds)
-            fingerprint = search_fingerprint(case, incumbent, options)
-            stored = [each for each in docket.known.results if each.fingerprint == fingerprint]
-            if stored and not self.retune:
-                finished[index] = outcome_of(task, stored[0], docket, cached=True)
+            docket = docket_of(task, repository, known[task.case.key], self.policy)
+            groups[self._group_of(task, docket)][index] = task, docket
+        searches = []
+        for waiting in groups.values():
+            search = self._search_for(waiting)
+            if stored := None if self.retune else _stored_outcomes(search):
+                finished |= stored
             else:
-                search = searches.setdefault((case.key, fingerprint), _Search(job))
-                search.waiting[index] = task, docket
+                searches.append(search)
         # An input that states every field confirms a problem that an earlier one had to guess.
         guessed = repository.guessed_keys()
         repository.store(
@@ -92,4 +96,46 @@ class Campaign:
             if task.case.key in guessed and not task.entry.guessed
         )
         repository.store(new_sightings(valid.values(), known, self.policy.cann))
-        return finished, list(searches.values())
+        return finished, searches
+
+    def _shares_entry(self, task: Task) -> bool:
+        """A served model meets every token count, and counts with one bank key get one entry."""
+        tokens, route = task.entry.tokens, task.case.operator.route
+        return tokens is not None and route == "bank" and not self.options.pins
+
+    def _group_of(self, task: Task, docket: Docket) -> Hashable:
+        case, incumbent = task.case, docket.incumbent
+        if self._shares_entry(task):
+            is_read = docket.reach is None or docket.reach.level != "no"
+            given = digest(incumbent.record) if incumbent.source == "given" else None
+            return bank_address(case), case.platform, case.weight_sets, is_read, given
+        return case.key, search_fingerprint(case, incumbent, self.options)
+
+    def _search_for(self, waiting: _Waiting) -> _Search:
+        task, docket = max(waiting.values(), key=lambda each: each[0].entry.tokens or 0)
+        options = self.options.for_operator(task.case.operator)
+        job = Job(task.case, docket.incumbent, options, self.timeout_seconds)
+        if not self._shares_entry(task):
+            return _Search(job, waiting)
+        sharers = {task.case.key: Sharer(task.case, docket.incumbent, 0)}
+        for each, own in waiting.values():
+            calls = earlier.calls if (earlier := sharers.get(each.case.key)) else 0
+            sharers[each.case.key] = Sharer(each.case, own.incumbent, calls + each.entry.count)
+        return _Search(job._replace(sharers=list(sharers.values())), waiting)
+
+
+def _stored_outcomes(search: _Search) -> dict[int, Outcome] | None:
+    """None unless the repository has this very search's result for every task."""
+    job = search.job
+    wanted = (
+        shared_fingerprints(job.sharers, job.options)
+        if job.sharers
+        else [search_fingerprint(job.case, job.incumbent, job.options)]
+    )
+    outcomes = {}
+    for index, (task, docket) in search.waiting.items():
+        results = (each for each in docket.known.results if each.fingerprint in wanted)
+        if (result := next(results, None)) is None:
+            return None
+        outcomes[index] = outcome_of(task, result, docket, cached=True)
+    return outcomes

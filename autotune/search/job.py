@@ -1,5 +1,6 @@
 """One search, as the unit that any pool of workers can run."""
 
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from autotune.core.baselines import Incumbent
 from autotune.core.case import Case
 from autotune.search.options import SearchOptions
 from autotune.search.run import Trials, search
+from autotune.search.shared_keys import Sharer, search_shared
 from results_db.facts import SearchResult
 from search_spaces.errors import AutotuneError
 
@@ -16,6 +18,7 @@ WORKER_DIED = "its worker process died"
 class Searched(NamedTuple):
     result: SearchResult
     trials: Trials  # Empty unless the job keeps them.
+    others: Sequence[SearchResult] = ()  # Of the job's other sharers.
 
 
 Finished = tuple[int, Searched | str]  # A job's index, and its result or why it has none.
@@ -27,10 +30,14 @@ class Job(NamedTuple):
     options: SearchOptions
     timeout_seconds: float = inf
     keeps_trials: bool = False
+    sharers: Sequence[Sharer] = ()  # Sizes that get one bank entry, starting with `case`.
 
     def run(self) -> Searched:
         trials: Trials = []
         kept = trials if self.keeps_trials else None
+        if self.sharers:
+            first, *others = search_shared(self.sharers, self.options, self.timeout_seconds, kept)
+            return Searched(first, trials, others)
         result = search(self.case, self.incumbent, self.options, self.timeout_seconds, kept)
         return Searched(result, trials)
 
