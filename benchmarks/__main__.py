@@ -14,6 +14,7 @@ NAMES = (
     "campaigns",
     "repository",
     "logs",
+    "models",
     "report",
 )
 

@@ -12,7 +12,8 @@ Inputs = Annotated[
     list[str],
     Argument(
         metavar="INPUT",
-        help="A file, - for standard input, a bundled example such as resnet50, "
+        help="A file, a language model's folder, - for standard input, "
+        "a bundled example such as resnet50, "
         "or one problem: conv2d:cin=64,hin=56,win=56,cout=64,kernel=3,pad=1",
     ),
 ]

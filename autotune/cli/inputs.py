@@ -34,6 +34,13 @@ MatmulApi = Annotated[
 Hottest = Annotated[
     int | None, Option(min=1, metavar="N", help="Take only a profile's N costliest problems.")
 ]
+Ranks = Annotated[
+    int | None, Option("--tp", min=1, metavar="N", help="A language model's tensor parallelism.")
+]
+Quant = Annotated[
+    str | None,
+    Option(metavar="w8a8|w8a8_dynamic", help="Run a language model's linear layers in int8."),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +52,8 @@ class Selection:
     dtype: Dtype = None
     matmul_api: MatmulApi = False
     hottest: Hottest = None
+    tp: Ranks = None
+    quant: Quant = None
 
     def keywords(self) -> "Reading":
         return {
@@ -53,4 +62,6 @@ class Selection:
             "dtype": self.dtype,
             "matmul_api": self.matmul_api,
             "hottest": self.hottest,
+            "tp": self.tp,
+            "quant": self.quant,
         }

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from autotune.workload.census import Census, coverages
 from autotune.workload.entry import Entry, Rejection
 from autotune.workload.expansion import RawLine, expand
-from autotune.workload.formats import is_model, read_text
+from autotune.workload.formats import CONFIG, is_config, is_model, read_text
 from autotune.workload.hottest import keep_hottest
 from autotune.workload.inline import read_inline
 from autotune.workload.options import NO_OPTIONS, ReadOptions
@@ -25,8 +25,12 @@ from search_spaces.fields import read_field
 _EXAMPLES = Path(str(files("autotune") / "examples"))
 
 
+def _examples() -> dict[str, Path]:
+    return {path.stem: path for path in _EXAMPLES.glob("*.json*")}
+
+
 def example_names() -> list[str]:
-    return sorted(path.stem for path in _EXAMPLES.glob("*.jsonl"))
+    return sorted(_examples())
 
 
 def read_inputs(
@@ -52,6 +56,9 @@ def read_inputs(
     for name in sorted(options.dims.keys() - symbols):
         hint = suggest(name, sorted(symbols)) if symbols else "every size in the input is fixed"
         raise AutotuneError(f"--dim: no model has a symbolic size {name!r}; {hint}")
+    if (options.tp is not None or options.quant) and "sequences" not in symbols:
+        flag = "--quant" if options.quant else "--tp"
+        raise AutotuneError(f"{flag} needs a language model's config.json or folder as an input")
     kept = entries if options.hottest is None else keep_hottest(entries, options)
     for coverage in coverages(censuses, entries, kept):
         if options.covered:
@@ -70,21 +77,37 @@ def _lines(
         if inline := read_inline(name):
             yield inline
             return
-        if name in example_names():
-            path = _EXAMPLES / f"{name}.jsonl"
+        path = _file_behind(name)
     with (
         plain_read_errors(name),
         nullcontext(sys.stdin.buffer) if piped else _open(path, name) as stream,
     ):
         source = Source(stream, "stdin") if piped else Source(stream, name, path.stat().st_size)
         if not is_model(source):
-            yield from _at_least_one(source, options, census)
+            for line in _at_least_one(source, options, census):
+                if isinstance(line, RawLine) and is_config(line.fields, path.name, options):
+                    from autotune.workload.language_models import SYMBOLS, read_config
+
+                    symbols.update(SYMBOLS)
+                    folder = path.parent if path.name == CONFIG else None
+                    yield from read_config(line.fields, name, folder, options, census)
+                else:
+                    yield line
         elif find_spec("onnx") is None:
             raise AutotuneError(f"{name} needs onnx: pip install 'ascend-autotune[onnx]'")
         else:
             from autotune.workload.onnx_models import read_model
 
             yield from read_model(source, options, symbols, census)
+
+
+def _file_behind(name: str) -> Path:
+    """A model's folder stands for its config, and an example's name for its file."""
+    if os.path.isfile(config := Path(name, CONFIG)) and name != "-":  # noqa: PTH113
+        return config
+    if name not in (examples := _examples()) and os.path.isdir(name):  # noqa: PTH112
+        raise AutotuneError(f"{name} is a folder without a language model's {CONFIG}")
+    return examples.get(name, Path(name))
 
 
 def _open(path: Path, name: str) -> BinaryIO:

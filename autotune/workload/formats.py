@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeGuard
 
 from autotune.workload.census import Census
 from autotune.workload.entry import Rejection
 from autotune.workload.expansion import RawLine
 from autotune.workload.options import ReadOptions
+from autotune.workload.spellings import field_name
 from autotune.workload.streams import Source
 from search_spaces.errors import AutotuneError
+from search_spaces.fields import Record
 
+CONFIG = "config.json"
+_CONFIG_KEYS = frozenset(("model_type", "architectures", "num_attention_heads", "text_config"))
 _ONNX_START = b"\x08"  # The protobuf tag of ir_version.
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _JSON_LINE = re.compile(r'^[ \t]*\{\s*"', re.MULTILINE)
@@ -29,6 +34,13 @@ def is_model(source: Source) -> bool:
     return source.name.lower().endswith(".onnx") or (
         source.head.startswith(_ONNX_START) and not source.name.lower().endswith(".log")
     )
+
+
+def is_config(item: object, file_name: str, options: ReadOptions) -> TypeGuard[Record]:
+    """A JSON object that describes a model, and is no workload line."""
+    if not isinstance(item, dict) or (file_name != CONFIG and _CONFIG_KEYS.isdisjoint(item)):
+        return False
+    return "op" not in map(field_name, (*item, *options.settings))
 
 
 def read_text(

@@ -14,6 +14,8 @@ class ReadOptions:
     dtype: str | None = None
     matmul_api: bool = False
     hottest: int | None = None
+    tp: int | None = None  # The ranks that a language model is sharded over.
+    quant: str | None = None
     copies: int = 1  # The chips that a line without a `soc` will be tuned on, for the limit.
     report: Callable[[str], None] = warnings.warn  # Takes remarks about a whole input.
     # Takes the coverage of each model, profile and atc file. Without it, `report` gets a summary

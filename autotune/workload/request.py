@@ -20,6 +20,8 @@ class Reading(TypedDict, total=False):
     dtype: str | None
     matmul_api: bool
     hottest: int | None
+    tp: int | None
+    quant: str | None
 
 
 def sources_of(workload: Workload) -> list[str | Mapping[str, Any]]:
@@ -42,6 +44,8 @@ def read_workload(
         dtype=reading.get("dtype"),
         matmul_api=reading.get("matmul_api", False),
         hottest=reading.get("hottest"),
+        tp=reading.get("tp"),
+        quant=reading.get("quant"),
         copies=copies,
         report=report,
         covered=covered,
