@@ -50,7 +50,10 @@ def read_inputs(
                 continue
             censuses.append((source, census := Census()))
             for line in _lines(source, options, symbols, census):
-                yield line._replace(source=source) if isinstance(line, RawLine) else line
+                if isinstance(line, RawLine):
+                    yield line._replace(source=source)
+                else:
+                    yield replace(line, source=source)
 
     entries = expand(lines(), options)
     for name in sorted(options.dims.keys() - symbols):
