@@ -10,6 +10,7 @@ from search_spaces.reach import Reach
 from search_spaces.releases import Release
 from search_spaces.rules import Judgement, Rule, judge
 from search_spaces.space import Family, Limits, T
+from search_spaces.stretching import Stretching
 
 P = TypeVar("P")
 
@@ -47,6 +48,7 @@ class Operator(Generic[P, T]):
     alternatives: Callable[[P, Platform], Mapping[str, T]] = lambda *_: {}
     # Only for an operator whose calls may end in a kernel or a tiler that reads no bank.
     reach: Callable[[P, Platform, Release], Reach] | None = None
+    stretching: Stretching[P, T] | None = None  # Only where a size can be --dynamic.
     shorthands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     caution: str = ""  # What anyone who tunes this operator should be told once.
     # What people read in place of a rule's key, such as "L0A capacity". JSON keeps the key.

@@ -60,7 +60,9 @@ def imported_incumbent(case: Case, entries: Sequence[BankEntry]) -> Incumbent:
     return Incumbent("imported", case.write(tilings[lines[0]]), lines[0])
 
 
-def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
+def cost_baseline(
+    case: Case, incumbent: Incumbent, *, with_alternatives: bool = True
+) -> tuple[Baseline, Any]:
     """The baseline, and its tiling: None where CANN fails on the problem."""
     approximate = False
     if (record := incumbent.record) is not None:
@@ -81,7 +83,7 @@ def cost_baseline(case: Case, incumbent: Incumbent) -> tuple[Baseline, Any]:
         time_us=time_us,
         approximate=approximate,
         fault=(judgement.summary or "it has no modelled time") if cannot_run else None,
-        alternatives_us=_alternatives_us(case),
+        alternatives_us=_alternatives_us(case) if with_alternatives else {},
     )
     return baseline, tiling
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from autotune.core.baselines import Incumbent
 from autotune.core.case import Case
@@ -13,6 +13,9 @@ from results_db.facts import SearchResult
 from search_spaces.errors import AutotuneError
 
 WORKER_DIED = "its worker process died"
+_EFFORT_WITHOUT_BOUNDS = 50
+
+R = TypeVar("R", covariant=True)
 
 
 class Searched(NamedTuple):
@@ -21,7 +24,17 @@ class Searched(NamedTuple):
     others: Sequence[SearchResult] = ()  # Of the job's other sharers.
 
 
-Finished = tuple[int, Searched | str]  # A job's index, and its result or why it has none.
+Finished = tuple[int, R | str]  # A job's index, and its result or why it has none.
+
+
+class Runnable(Protocol[R]):
+    @property
+    def case(self) -> Case: ...
+    @property
+    def effort(self) -> float:
+        """Roughly, in searches with the bound sampler."""
+
+    def run(self) -> R: ...
 
 
 class Job(NamedTuple):
@@ -41,8 +54,12 @@ class Job(NamedTuple):
         result = search(self.case, self.incumbent, self.options, self.timeout_seconds, kept)
         return Searched(result, trials)
 
+    @property
+    def effort(self) -> float:
+        return 1 if self.options.sampler == "bound" else _EFFORT_WITHOUT_BOUNDS
 
-def run_job(index: int, job: Job) -> Finished:
+
+def run_job(index: int, job: Runnable[R]) -> Finished[R]:
     """A failure comes back as a value, so that it costs one problem and not the campaign."""
     try:
         return index, job.run()
