@@ -7,6 +7,12 @@ from search_spaces.platforms import Platform
 from search_spaces.range.problem import RangeProblem
 from search_spaces.range.tiling_data import tiling_data
 
+_COUNTS = (
+    *("totalElementNum", "totalCoreNum", "hardwareUbSize", "usedCoreNum", "ubOneLoopNum"),
+    *("numOfPerCore", "loopOfPerCore", "perOfPerCore", "tailOfPerCore"),
+    *("numOfTailCore", "loopOfTailCore", "perOfTailCore", "tailOfTailCore"),
+)
+
 
 def keys(problem: RangeProblem, platform: Platform) -> tuple[list[Any], list[Any]]:
     key = [problem.elements, problem.dtype]
@@ -14,9 +20,11 @@ def keys(problem: RangeProblem, platform: Platform) -> tuple[list[Any], list[Any
 
 
 FORMAT = HeaderFormat(
-    advice="For CalcRangeTilingParam. One record serves every range of its length, so copy it and "
-    "fill in `start` and `delta`, its last two members.",
+    advice="For CalcRangeTilingParam. Apply fills the counts of its RangeTilingParam. One "
+    "record serves every range of its length, so a copy of Find's still needs `start` and `delta`, "
+    "its last two members.",
     key_fields=[KeyField("elements", "int64_t", 0), KeyField("dtype", "const char*", "")],
     keys=keys,
     tiling_data=tiling_data,
+    applied={name: [name] for name in _COUNTS},
 )

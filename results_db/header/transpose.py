@@ -4,6 +4,7 @@ from typing import Any
 
 from results_db.header import HeaderFormat, KeyField
 from search_spaces.platforms import Platform
+from search_spaces.releases import Release
 from search_spaces.transpose.problem import MAX_RANK, TransposeProblem
 from search_spaces.transpose.tiling_data import tiling_data
 
@@ -16,7 +17,9 @@ def keys(problem: TransposeProblem, platform: Platform) -> tuple[list[Any], list
 FORMAT = HeaderFormat(
     advice="For RunTranposelTiling, after the axes are reduced: give the reduced shape and "
     "permutation, and leave the rest of each array 0. Skip the look-up for DepthToSpace, "
-    "SpaceToDepth and ConfusionTransposeD, which share that function but lack some kernels.",
+    "SpaceToDepth and ConfusionTransposeD, which share that function but lack some kernels. "
+    "An entry with tiling_key 10007 needs CANN 9.1 or later, and one with 10008 needs 9.2: "
+    "earlier releases have no such kernel.",
     key_fields=[
         KeyField("element_bytes", "int64_t", 0),
         KeyField("shape", "int64_t", (0,) * MAX_RANK),
@@ -24,4 +27,5 @@ FORMAT = HeaderFormat(
     ],
     keys=keys,
     tiling_data=tiling_data,
+    kernels_since={10007: Release(9, 1), 10008: Release(9, 2)},
 )
