@@ -14,16 +14,17 @@ class Measuring:
     measure: Annotated[
         str | None,
         Option(
-            metavar="COMMAND", help="Time the best candidates on your device with this command."
+            metavar="npu|COMMAND",
+            help="Time the best candidates on this host's NPU, or with your own command.",
         ),
     ] = None
     write_candidates: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write the best candidates out, to be timed elsewhere."),
+        Option(metavar="DIR", help="Write a kit that times the best candidates on an NPU host."),
     ] = None
     top: Annotated[
         int, Option(min=1, max=1000, metavar="K", help="Candidates to time for each problem.")
-    ] = 3
+    ] = 8
     repeats: Annotated[
         int, Option(min=1, metavar="N", help="Runs of the command for each candidate.")
     ] = 3

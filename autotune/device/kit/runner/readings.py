@@ -1,5 +1,7 @@
 """Times, as a user's command or the vendor's profiler reports them."""
 
+from __future__ import annotations
+
 import csv
 import re
 from collections.abc import Iterable

@@ -1,0 +1,202 @@
+"""The process that uses the NPU. It does one job on one bank, and reports through a socket."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .children import LONGEST_DETAIL
+from .device import Device
+from .identity import identify
+from .manifest import Kit, KitError, Result, Trial, baseline_of
+from .operators import Call, operator_of
+from .outputs import difference, output_of
+from .proof import log_time
+from .timers import SAMPLES, Kernel, Subject, Timers, TimingError
+
+_ERROR_CODE = re.compile(r"error code is (\d+)")
+_TIMEOUT_CODES = ("507014", "507034", "507046")
+_BLAMELESS_CODES = ("207001", "507008", "507033")  # No memory, or no usable device.
+_LOG_TICK_SECONDS = 0.002  # Keeps the log lines of neighbouring problems apart in time.
+# Parsing a profile is slow, but no time in it is safe until then. This bounds the share of both.
+_WORK_PER_PARSE = 3
+
+
+class Job(NamedTuple):
+    step: str  # identify, probe, ping, proof, or the name of a timer: profiler or events.
+    trials: list[Trial]
+    device: int
+    references: str  # The folder of the baselines' outputs.
+    limit_seconds: float
+    parse_seconds: float  # What parsing a profile last took.
+
+
+class Worker:
+    def __init__(self, kit: Kit, job: Job, folder: Path, parent: socket.socket) -> None:
+        self._kit, self._job, self._folder, self._parent = kit, job, folder, parent
+        self._trial: Trial | None = None
+        self._launched_at: float | None = None
+
+    def work(self) -> None:
+        """After an error the device runs nothing more, so the process leaves at once."""
+        try:
+            self._device = Device(self._job.device)
+            with suppress(AttributeError):  # Without it, a hung kernel lasts for nine minutes.
+                self._device.npu.set_op_timeout_ms(int(1000 * self._job.limit_seconds))
+            getattr(self, f"_{self._job.step}")()
+        except Exception as error:
+            self._report_error(error)
+            os._exit(1)
+
+    def _say(self, event: str, **fields: Any) -> None:
+        self._parent.sendall(json.dumps({"event": event, **fields}).encode() + b"\n")
+
+    def _report(self, result: Result) -> None:
+        self._say("result", result=asdict(result))
+
+    def _report_error(self, error: Exception) -> None:
+        text = " ".join(str(error).split())
+        if isinstance(error, KitError) or self._trial is None:
+            self._say("error", detail=text or repr(error))
+            return
+        code = match[1] if (match := _ERROR_CODE.search(text)) else None
+        if self._launched_at is None or code in _BLAMELESS_CODES or isinstance(error, TimingError):
+            status = "unread"
+        else:
+            status = "timeout" if code in _TIMEOUT_CODES else "crash"
+        detail = f"{f'error {code}' if code else type(error).__name__}: {text}"
+        self._report(Result(self._trial, status, detail=detail[:LONGEST_DETAIL]))
+
+    def _turn_to(self, trial: Trial | None) -> None:
+        self._trial, self._launched_at = trial, None
+        self._say("preparing", trial=trial)
+
+    def _prepare(self, trial: Trial) -> Call:
+        self._turn_to(trial)
+        problem = self._kit.problems[trial.problem]
+        self._device.reset()
+        return operator_of(problem).prepare(self._device, problem.fields)
+
+    def _announce_launch(self) -> None:
+        """From here on, a failure may be the tiling's."""
+        self._device.npu.synchronize()
+        self._say("launching", at=log_time())
+        time.sleep(_LOG_TICK_SECONDS)
+        self._launched_at = time.monotonic()
+
+    def _seconds(self) -> float:
+        return time.monotonic() - (self._launched_at or 0.0)
+
+    def _timers(self) -> Timers:
+        problems = [self._kit.problems[trial.problem] for trial in self._job.trials]
+        return Timers(self._device, problems, self._folder)
+
+    def _identify(self) -> None:
+        self._say("host", host=identify(self._device))
+
+    def _ping(self) -> None:
+        self._timers().mark()
+        self._device.npu.synchronize()
+
+    def _probe(self) -> None:
+        """Also finds out whether the profiler works here."""
+        self._identify()
+        timers, device = self._timers(), self._device
+        square = device.zeros((32, 32), "float16")
+        with timers.profile() as samples:
+            timers.run_marked(Subject(lambda: device.torch.mm(square, square), None))
+            closed_at = time.monotonic()
+        if len(samples) == SAMPLES and all(samples):
+            self._say("profiled", parse_seconds=time.monotonic() - closed_at)
+
+    def _proof(self) -> None:
+        for trial in self._job.trials:
+            result = self._checked(trial)
+            self._report(result)
+            if not result.ok:
+                return  # A kernel that is wrong may have written anywhere.
+
+    def _checked(self, trial: Trial) -> Result:
+        call, torch = self._prepare(trial), self._device.torch
+        path = Path(self._job.references, f"{trial.problem}.pt")
+        baseline = baseline_of(self._kit, trial.problem)
+        reference = torch.load(str(path)) if path.exists() else None
+        if reference is None and baseline not in (None, trial):
+            raise KitError(f"{path} is missing; delete {path.parents[1]} to start again")
+        self._announce_launch()
+        output = output_of(self._device, call)
+        if reference is None and baseline is not None:
+            if fault := difference(call, output_of(self._device, call), output):
+                return Result(trial, "unread", detail=f"two runs of the baseline disagree: {fault}")
+            draft = path.with_suffix(".draft")
+            torch.save(output, str(draft))
+            draft.replace(path)
+        elif fault := difference(call, output, output if reference is None else reference):
+            return Result(trial, "wrong", detail=fault)
+        return Result(trial, "ok", seconds=self._seconds())
+
+    def _warmed_up(self, timers: Timers, trial: Trial) -> Subject:
+        subject = timers.subject(self._prepare(trial), self._kit.problems[trial.problem].cache)
+        self._announce_launch()
+        timers.warm_up(subject)
+        return subject
+
+    def _events(self) -> None:
+        timers = self._timers()
+        for trial in self._job.trials:
+            subject = self._warmed_up(timers, trial)
+            samples_us = [timers.event_sample_us(subject) for _ in range(SAMPLES)]
+            if min(samples_us) <= 0:
+                raise TimingError("the events gave no time")
+            self._report(Result(trial, "ok", samples_us, seconds=self._seconds()))
+
+    def _profiler(self) -> None:
+        timers, waiting = self._timers(), list(self._job.trials)
+        parse_seconds = self._job.parse_seconds
+        while waiting:
+            seconds: dict[Trial, float] = {}
+            with timers.profile() as samples:
+                until = time.monotonic() + _WORK_PER_PARSE * parse_seconds
+                while waiting and (not seconds or time.monotonic() < until):
+                    trial = waiting.pop(0)
+                    timers.run_marked(self._warmed_up(timers, trial))
+                    seconds[trial] = self._seconds()
+                self._turn_to(None)
+                closed_at = time.monotonic()
+            parse_seconds = time.monotonic() - closed_at
+            if len(samples) != SAMPLES * len(seconds) or not all(samples):
+                raise TimingError("the profile lacks some launches; try run.py --events")
+            for place, trial in enumerate(seconds):
+                own = samples[place * SAMPLES : (place + 1) * SAMPLES]
+                times_us = [sum(kernel.duration_us for kernel in sample) for sample in own]
+                kernel = self._main_kernel(trial, own[0])
+                self._report(Result(trial, "ok", times_us, kernel=kernel, seconds=seconds[trial]))
+
+    def _main_kernel(self, trial: Trial, kernels: list[Kernel]) -> str:
+        """A call may also launch casts and changes of format, which can even take longer."""
+        operator = operator_of(self._kit.problems[trial.problem])
+        known = (operator.kernel, *operator.rivals)
+        return max(kernels, key=lambda each: (each.type in known, each.duration_us)).type
+
+
+def _leave_with(parent: socket.socket) -> None:
+    """The parent sends nothing, so this returns only if it has been killed."""
+    with suppress(OSError):
+        parent.recv(1)
+    os._exit(1)
+
+
+def work(kit: Kit, job_file: Path, descriptor: int) -> None:
+    fields = json.loads(job_file.read_text("utf-8"))
+    job = Job(**{**fields, "trials": [Trial(*trial) for trial in fields["trials"]]})
+    parent = socket.socket(fileno=descriptor)
+    threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
+    Worker(kit, job, job_file.parent, parent).work()
