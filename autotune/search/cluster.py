@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from autotune.core.model_version import model_version
-from autotune.search.job import WORKER_DIED, Finished, Job, run_job
+from autotune.search.job import WORKER_DIED, Finished, R, Runnable, run_job
 from search_spaces.errors import AutotuneError
 
 _CONNECT_SECONDS = 10
@@ -13,13 +13,13 @@ _JOBS_IN_FLIGHT_PER_THREAD = 4
 _LEAST_IN_FLIGHT = 16  # So that workers that join later find work.
 
 
-def _run_same_model(index: int, job: Job, version: str) -> Finished:
+def _run_same_model(index: int, job: Runnable[R], version: str) -> Finished[R]:
     if model_version(job.case.op) != version:
         return index, "its Dask worker has another version of ascend-autotune"
     return run_job(index, job)
 
 
-def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
+def run_on_cluster(jobs: Sequence[Runnable[R]], address: str) -> Iterator[Finished[R]]:
     """Uses Dask's own futures: through joblib, a task that kills its workers hangs the run."""
     try:
         import distributed

@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
-from autotune.search.job import WORKER_DIED, Finished, Job, run_job
+from autotune.search.job import WORKER_DIED, Finished, R, Runnable, run_job
 
 # Starting workers takes about as long as this many searches with the bound sampler.
 _FEW_JOBS = 48
@@ -18,9 +18,9 @@ class Workers:
     count: int | None = None  # None uses every processor, once there is enough to do.
     scheduler: str | None = None
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
+    def run(self, jobs: Sequence[Runnable[R]]) -> Generator[Finished[R], None, None]:
         """Yields each job as it finishes."""
-        quick = len(jobs) < _FEW_JOBS and all(job.options.sampler == "bound" for job in jobs)
+        quick = sum(job.effort for job in jobs) < _FEW_JOBS
         if self.scheduler and jobs:
             from autotune.search.cluster import run_on_cluster
 
@@ -41,12 +41,12 @@ def start_worker(parent: int) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _run_in_processes(jobs: Sequence[Job], count: int) -> Iterator[Finished]:
+def _run_in_processes(jobs: Sequence[Runnable[R]], count: int) -> Iterator[Finished[R]]:
     """A death takes the whole pool down, so the jobs then in flight are run again one by one."""
     from joblib import Parallel, delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    def attempt(indices: Iterator[int], in_flight: set[int]) -> Generator[Finished, None, bool]:
+    def attempt(indices: Iterator[int], in_flight: set[int]) -> Generator[Finished[R], None, bool]:
         def dispatch() -> Iterator[object]:
             for index in indices:
                 in_flight.add(index)

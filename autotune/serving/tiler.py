@@ -1,4 +1,4 @@
-"""The repository-first tiler: a served result, else an imported entry, else the heuristic."""
+"""The repository-first tiler: a served result, else a range's, else CANN's own tiling."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from autotune.core.baselines import Incumbent, cost_baseline, find_incumbent
 from autotune.core.judging import Docket, Policy, docket_of
 from autotune.core.reach import reach_fields
 from autotune.core.tasks import Task
+from autotune.serving.ranges import range_answer
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from results_db.repository import Knowledge
@@ -52,6 +53,8 @@ def answer(task: Task, repository: Repository | None, policy: Policy) -> Answer 
         if standing and (winner := standing.winner):
             source = "measured" if standing.measured else "tuned"
             return Answer(task, source, winner.tiling, True, winner.time_us, reach=docket.reach)
+        if repository and (tiling := range_answer(docket, repository)) is not None:
+            return Answer(task, "tuned", case.write(tiling), True, case.time_us(tiling))
         fallback = docket.incumbent
         if repository and fallback.source == "given":
             fallback = find_incumbent(case, None, repository)

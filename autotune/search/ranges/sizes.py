@@ -1,0 +1,64 @@
+"""A problem with one size left open, and what a plan gives at each size."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.case import Case
+from results_db.facts import Baseline, range_key
+from search_spaces.errors import ProblemError
+from search_spaces.fields import Record
+from search_spaces.stretching import Plan, Stretching
+
+
+def heuristic_baseline(case: Case) -> tuple[Baseline, Any]:
+    return cost_baseline(case, Incumbent(), with_alternatives=False)
+
+
+def open_axes(case: Case) -> tuple[str, ...]:
+    return stretching.axes if (stretching := case.operator.stretching) else ()
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    case: Case  # At any one size.
+    axis: str
+
+    @property
+    def key(self) -> str:
+        return range_key(self.case.op, self.case.platform, self.case.problem, self.axis)
+
+    @property
+    def _stretching(self) -> Stretching[Any, Any]:
+        assert self.case.operator.stretching is not None
+        return self.case.operator.stretching
+
+    def at(self, size: int) -> Case | None:
+        """None where the problem's other fields do not allow this size."""
+        case = self.case
+        try:
+            problem = replace(case.problem, **{self.axis: size})
+            normalised = case.operator.normalise(problem, case.platform)
+        except ProblemError:
+            return None
+        return replace(case, problem=problem) if normalised == problem else None
+
+    def cases(self, sizes: Iterable[int]) -> Iterator[tuple[int, Case]]:
+        return ((size, case) for size in sizes if (case := self.at(size)))
+
+    def plans_from(self, case: Case, tiling: Any) -> list[Record]:
+        return self._stretching.plans_from(case.problem, case.platform, self.axis, tiling)
+
+    def tiling(self, case: Case, plan: Plan) -> Any:
+        return self._stretching.tiling_from(case.problem, case.platform, self.axis, plan)
+
+    def legal_tiling(self, case: Case, plan: Plan | None) -> Any:
+        """None unless the plan gives a tiling that may be served at this size."""
+        if plan is None or not all(isinstance(value, int) for value in plan.values()):
+            return None
+        try:
+            tiling = self.tiling(case, plan)
+        except (ProblemError, ZeroDivisionError):  # A plan can come from anyone's export.
+            return None
+        return tiling if case.judge(tiling).may_win else None

@@ -1,0 +1,117 @@
+"""What stored ranges answer for one size. `tile`, the header and reports all ask here."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autotune.core.baselines import Incumbent, cost_baseline
+from autotune.core.case import Case
+from autotune.core.judging import Docket, Policy
+from autotune.core.scope import Scope
+from autotune.core.tasks import Task
+from autotune.core.verdicts import compare, is_served, verdict_of
+from autotune.search.ranges.outcome import RangeOutcome, judged
+from autotune.search.ranges.sizes import Stretch, heuristic_baseline, open_axes
+from results_db import Repository
+from results_db.facts import StoredRange
+from search_spaces.fields import problem_fields, restore_problem
+from search_spaces.registry import load_operator
+
+
+def range_answer(docket: Docket, repository: Repository) -> Any:
+    """The tiling that a range serves for this problem, or None."""
+    for axis in open_axes(docket.case):
+        ranges = repository.ranges(Stretch(docket.case, axis).key)
+        if (tiling := served_tiling(docket, ranges)) is not None:
+            return tiling
+    return None
+
+
+def served_tiling(docket: Docket, ranges: Sequence[StoredRange]) -> Any:
+    """The fastest that these ranges of the problem serve at its size, or None."""
+    if docket.known.measurements:
+        return None  # A device's word on this very size outranks the model's on a range.
+    tilings = [each for stored in ranges if (each := _served_by(stored, docket)) is not None]
+    if len(tilings) > 1:
+        tilings.sort(key=lambda tiling: docket.case.time_us(tiling) or np.inf)
+    return tilings[0] if tilings else None
+
+
+def _served_by(stored: StoredRange, docket: Docket) -> Any:
+    case, policy = docket.case, docket.policy
+    stretch, size = Stretch(case, stored.axis), getattr(case.problem, stored.axis)
+    found = next((each for each in stored.pieces if each.first <= size <= each.last), None)
+    if found is None or not (piece := judged(found, stretch, policy)).served:
+        return None
+    if (tiling := stretch.legal_tiling(case, found.plan)) is None:
+        return None
+    # A repair speaks for the piece's faulty sizes alone, and any verdict for its own model and
+    # baseline alone. Otherwise the size has to earn a verdict of its own.
+    as_weighed = stored.model == case.model_fingerprint and docket.incumbent == Incumbent()
+    if (as_weighed and piece.verdict != "repair") or _gains_alone(docket, tiling):
+        return tiling
+    return None
+
+
+def _gains_alone(docket: Docket, tiling: Any) -> bool:
+    case, policy = docket.case, docket.policy
+    baseline, baseline_tiling = cost_baseline(case, docket.incumbent, with_alternatives=False)
+    winner = compare(case, baseline, baseline_tiling, tiling)
+    untimed = case.model.untimed(case.problem, case.platform)
+    verdict = verdict_of(baseline, winner, policy.min_speedup, untimed)
+    return is_served(verdict, marginal=policy.marginal)
+
+
+def recall_ranges(
+    repository: Repository, policy: Policy, scope: Scope, tasks: Sequence[Task] | None = None
+) -> list[RangeOutcome]:
+    """The stored ranges that hold one of the tasks; without tasks, all those in the scope."""
+    outcomes = [_recalled(stored, policy, scope) for stored in repository.all_ranges()]
+    if tasks is None:
+        chips = ((each, each.stored.platform) for each in outcomes)
+        return [each for each, chip in chips if scope.covers(chip.name, chip.cube_cores)]
+    asked: dict[str, list[int]] = {}
+    for case in (task.case for task in tasks) if outcomes else ():
+        for axis in open_axes(case):
+            asked.setdefault(Stretch(case, axis).key, []).append(getattr(case.problem, axis))
+
+    def is_asked_for(stored: StoredRange) -> bool:
+        return any(stored.first <= size <= stored.last for size in asked.get(stored.key, ()))
+
+    return [each for each in outcomes if is_asked_for(each.stored)]
+
+
+def _recalled(stored: StoredRange, policy: Policy, scope: Scope) -> RangeOutcome:
+    problem = restore_problem(load_operator(stored.op).problem_type, stored.fields)
+    machine, weight_sets = scope.machine_of(stored.platform), stored.options.get("weight_sets")
+    stretch = Stretch(Case(stored.op, problem, machine, weight_sets), stored.axis)
+    fields = problem_fields(problem) | {stored.axis: f"{stored.first}..{stored.last}"}
+    identity = {"name": stored.name, "op": stored.op, "soc": stored.platform.name}
+    return RangeOutcome(
+        stored=stored, stretch=stretch, policy=policy, identity=identity | {"problem": fields}
+    )
+
+
+class Point(NamedTuple):
+    """Modelled times at one size; None where there is no tiling that can run."""
+
+    size: int
+    baseline_us: float | None
+    best_us: float | None  # With marginal gains too.
+    served: bool
+
+
+def time_curve(outcome: RangeOutcome, points: int = 400) -> Iterator[Point]:
+    """In ascending order: about so many evenly spaced sizes, and both ends of every piece."""
+    stored, stretch = outcome.stored, outcome.stretch
+    step = max(1, (stored.last - stored.first) // points) | 1  # Odd, so as to meet every alignment.
+    for piece in outcome.pieces:
+        first, last = piece.stored.first, piece.stored.last
+        for size, case in stretch.cases([*range(first, last, step), last]):
+            baseline_us = heuristic_baseline(case)[0].time_us
+            plan = None if piece.verdict == "kept" else piece.stored.plan
+            if (tiling := stretch.legal_tiling(case, plan)) is None:
+                yield Point(size, baseline_us, baseline_us, served=False)
+            else:
+                yield Point(size, baseline_us, case.time_us(tiling), piece.served)
