@@ -18,6 +18,7 @@ from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, read_choice, read_field
 
 FORMATS = ("cann", "header", "jsonl")
+FORMAT_OF_ROUTE = {"bank": "cann", "header": "header"}
 _OTHER_ROUTE = {
     "bank": "CANN reads no bank for this operator; use --format header",
     "header": "CANN reads a bank for this operator; use --format cann",
