@@ -10,7 +10,9 @@ from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.exchange.bank_export import WrittenBank, export_banks
 from autotune.exchange.header_export import export_header
+from autotune.exchange.range_export import header_ranges
 from autotune.exchange.vetting import Remark, Vetting
+from autotune.serving.ranges import recall_ranges
 from autotune.serving.stock import Item, imported_by_address, stock, stock_of
 from results_db import Repository
 from results_db.interchange import write_export
@@ -75,7 +77,8 @@ def export(
     if format_ == "jsonl":
         files = [write_export(repository, out)]
     elif format_ == "header":
-        files = export_header(_on_route("header", items, vetting), out, vetting)
+        ranges = header_ranges(recall_ranges(repository, policy, scope, tasks), repository, vetting)
+        files = export_header(_on_route("header", items, vetting), out, vetting, ranges)
     else:
         banks = export_banks(
             _on_route("bank", items, vetting),
