@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from autotune.exchange.intake import CheckedLine
     from autotune.report.contents import Report
     from autotune.report.explanation import Explanation
+    from autotune.search.ranges.outcome import RangeOutcome
     from autotune.serving.verification import Verification
 
 DEFAULT_DB = "autotune.db"
@@ -153,7 +154,7 @@ class Tuner:
         repeats: int | None = None,
         measure_timeout: float | None = None,
         **reading: Unpack[Reading],
-    ) -> list[Outcome | Rejection]:
+    ) -> "Sequence[Outcome | RangeOutcome | Rejection]":
         """Search every problem that is new, and store the results."""
         from autotune.device.plan import device_plan
         from autotune.report.bank_share import bank_share_notes
@@ -171,6 +172,17 @@ class Tuner:
         )
         if studies and campaign.options.sampler == "exhaustive":
             raise AutotuneError("--studies: the exhaustive sampler runs no Optuna study")
+        if (dynamic := reading.get("dynamic")) is not None:
+            from autotune.search.ranges.campaign import tune_ranges
+            from autotune.search.ranges.gathering import check_dynamic
+
+            check_dynamic(
+                dynamic, studies=studies, measure=measure, write_candidates=write_candidates
+            )
+            sizes = self._tasks(workload, reading)[0]
+            return tune_ranges(
+                sizes, dynamic, campaign, self.repository(create=True), self.listener
+            )
         tasks, coverages = self._tasks(workload, reading)
         device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
         repository = self.repository(create=True)

@@ -41,6 +41,10 @@ Quant = Annotated[
     str | None,
     Option(metavar="w8a8|w8a8_dynamic", help="Run a language model's linear layers in int8."),
 ]
+Dynamic = Annotated[
+    str | None,
+    Option(metavar="m|n", help="Take a sweep of this size as one range, not many problems."),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +58,7 @@ class Selection:
     hottest: Hottest = None
     tp: Ranks = None
     quant: Quant = None
+    dynamic: Dynamic = None
 
     def keywords(self) -> "Reading":
         return {
@@ -64,4 +69,5 @@ class Selection:
             "hottest": self.hottest,
             "tp": self.tp,
             "quant": self.quant,
+            "dynamic": self.dynamic,
         }

@@ -71,6 +71,11 @@ def tune(
             **vars(measuring),
             **selection.keywords(),
         )
+    if selection.dynamic is not None:
+        from autotune.cli.range_table import finish_ranges
+
+        finish_ranges(lines, common.as_json)
+        return
     outcomes = [line for line in lines if isinstance(line, Outcome)]
     if studies:
         no_study = "already in the repository, so no study was saved; --retune searches again"

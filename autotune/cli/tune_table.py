@@ -16,7 +16,7 @@ from autotune.report.totals import totals
 from search_spaces.platforms import Platform
 
 _MOST_ROWS = 200  # Of one chip's table; nobody reads more in a terminal.
-_VERDICT_STYLES = {"measured": "bold green", "clear": "green", "repair": "yellow", "kept": "dim"}
+VERDICT_STYLES = {"measured": "bold green", "clear": "green", "repair": "yellow", "kept": "dim"}
 
 
 def show_outcomes(outcomes: list[Outcome]) -> None:
@@ -93,7 +93,7 @@ def _table(platform: Platform, outcomes: list[Outcome]) -> Table:
         table.add_column("reach", no_wrap=True)
     for outcome in outcomes:
         reach = [outcome.reach.level if outcome.reach else "-"] if shows_reach else []
-        table.add_row(*_cells(outcome), *reach, style=_VERDICT_STYLES.get(outcome.verdict))
+        table.add_row(*_cells(outcome), *reach, style=VERDICT_STYLES.get(outcome.verdict))
     return table
 
 

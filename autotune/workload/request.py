@@ -22,6 +22,7 @@ class Reading(TypedDict, total=False):
     hottest: int | None
     tp: int | None
     quant: str | None
+    dynamic: str | None  # The size whose sweep is one range. Its lines are read as ever.
 
 
 def sources_of(workload: Workload) -> list[str | Mapping[str, Any]]:
