@@ -8,10 +8,12 @@ from typer import Argument, BadParameter, Exit, Option
 
 from autotune.cli import arguments
 from autotune.cli.output import console, print_json, printable, warn, warn_grouped
+from search_spaces.errors import AutotuneError
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from autotune.device.calibration.rows import Row
     from cost.calibration.timings import Floats, Timing
 
 _LEGEND = (
@@ -23,8 +25,12 @@ _LEGEND = (
 
 def calibrate(
     files: Annotated[
-        list[Path], Argument(metavar="FILE", help="JSON Lines of problems with `time_us`.")
-    ],
+        list[Path] | None,
+        Argument(
+            metavar="FILE",
+            help="JSON Lines of problems with `time_us`. By default, the repository's.",
+        ),
+    ] = None,
     check: Annotated[
         bool, Option("--check", help="Fit nothing: show how far the model is from the timings.")
     ] = False,
@@ -32,24 +38,23 @@ def calibrate(
         Path | None, Option(metavar="RATES", help="Fit the rates, and write them here.")
     ] = None,
     soc: Annotated[
-        str | None, Option(metavar="NAME|FILE.ini", help="The chip of rows that name none.")
+        str | None,
+        Option(
+            metavar="NAME|FILE.ini",
+            help="The chip of rows that name none, or whose stored measurements to use.",
+        ),
     ] = None,
     rates: arguments.Rates = None,
-    db: arguments.UnusedDb = None,
+    db: arguments.Db = arguments.DEFAULT_DB,
     as_json: arguments.Json = False,
+    cann: arguments.Cann = None,
 ) -> None:
     """Check or fit the cost model with measured times."""
-    from autotune.device.calibration.rows import RowReader
-    from cost.rates_file import machines_with
-    from search_spaces.errors import AutotuneError
-
     if check == (out is not None):
         raise BadParameter("give either --check or --out RATES")
-    if out and out.resolve() in [file.resolve() for file in files]:
+    if out and out.resolve() in [file.resolve() for file in files or [Path(db)]]:
         raise BadParameter(f"--out would overwrite the timings in {out}")
-    rows = list(RowReader(machines_with(rates), soc).read_files(files))
-    if not rows:
-        raise AutotuneError(f"there is no row in {', '.join(map(str, files))}")
+    rows = _rows_of_files(files, soc, rates) if files else _stored_rows(db, soc, rates, cann)
     timings = [row.timing for row in rows if row.timing]
     if out and timings:
         _fit(timings, rates, out, as_json)
@@ -63,6 +68,31 @@ def calibrate(
     if not timings:
         warn("no row can be modelled", "error")
         raise Exit(1)
+
+
+def _rows_of_files(files: Sequence[Path], soc: str | None, rates: Path | None) -> "list[Row]":
+    from autotune.device.calibration.rows import RowReader
+    from cost.rates_file import machines_with
+
+    if not (rows := list(RowReader(machines_with(rates), soc).read_files(files))):
+        raise AutotuneError(f"there is no row in {', '.join(map(str, files))}")
+    return rows
+
+
+def _stored_rows(db: str, soc: str | None, rates: Path | None, cann: str | None) -> "list[Row]":
+    from autotune.device.calibration.stored import stored_rows
+    from autotune.tuner import Tuner
+
+    with Tuner(soc, db=db, rates=rates, cann=cann) as tuner:
+        repository = tuner.repository()
+        repository.require_existing()
+        if not (rows := list(stored_rows(repository, tuner.scope, tuner.cann))):
+            narrowed = " for that --soc and --cann" if soc or cann else ""
+            raise AutotuneError(
+                f"the repository {repository.name} has no measured time{narrowed}; "
+                "import a device kit's results, or give a FILE of timings"
+            )
+    return rows
 
 
 def _check(timings: "Sequence[Timing]", row_count: int) -> None:
