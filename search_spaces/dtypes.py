@@ -22,6 +22,9 @@ DTYPE_BYTES = {
     "uint64": 8,
     "float64": 8,
 }
+FOUR_BIT_DTYPES = ("int4", "float4_e2m1", "float4_e1m2")  # Two elements share a byte.
+DTYPE_BITS = {name: 8 * size for name, size in DTYPE_BYTES.items()}
+DTYPE_BITS |= dict.fromkeys(FOUR_BIT_DTYPES, 4)
 _SPELLINGS = {
     "fp16": "float16",
     "f16": "float16",
@@ -41,6 +44,15 @@ _SPELLINGS = {
     "i64": "int64",
     "long": "int64",
     "hif8": "hifloat8",
+    "i4": "int4",
+    "s4": "int4",
+    "int4b": "int4",
+    "fp8_e4m3fn": "float8_e4m3fn",
+    "fp8_e5m2": "float8_e5m2",
+    "fp4_e2m1": "float4_e2m1",
+    "fp4_e1m2": "float4_e1m2",
+    "fp4x2_e2m1": "float4_e2m1",
+    "fp4x2_e1m2": "float4_e1m2",
 }
 _DECORATION = re.compile(r"^(dt_|acl_|(torch|np|numpy|tf|mindspore)\.)|_t$")
 
@@ -48,6 +60,6 @@ _DECORATION = re.compile(r"^(dt_|acl_|(torch|np|numpy|tf|mindspore)\.)|_t$")
 def canonical_dtype(spelling: str) -> str:
     name = _DECORATION.sub("", spelling.strip().lower())
     name = _SPELLINGS.get(name, name)
-    if name not in DTYPE_BYTES:
-        raise ProblemError(f"unknown dtype {spelling!r}; {suggest(name, DTYPE_BYTES)}")
+    if name not in DTYPE_BITS:
+        raise ProblemError(f"unknown dtype {spelling!r}; {suggest(name, DTYPE_BITS)}")
     return name

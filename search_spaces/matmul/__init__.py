@@ -1,6 +1,7 @@
 """The Ascend C Matmul API: a TCubeTiling for a kernel of the user's own."""
 
 from search_spaces.matmul.heuristic import alternatives, heuristic
+from search_spaces.matmul.pieces import STRETCHING
 from search_spaces.matmul.problem import MatmulProblem, normalise
 from search_spaces.matmul.record import DECISION_NAMES, decisions, from_record, to_record
 from search_spaces.matmul.rules import RULE_TITLES, rules
@@ -24,5 +25,6 @@ OPERATOR = Operator(
     decisions=decisions,
     core_shares=core_shares,
     alternatives=alternatives,
+    stretching=STRETCHING,
     rule_titles=RULE_TITLES,
 )

@@ -95,7 +95,7 @@ def _plans(
 
     viable = side.depth * block_bytes <= room
     if product.stages_in_ub:
-        viable = viable & (2 * staged_tile_bytes(side, base_k) <= product.ub_bytes)
+        viable = viable & (2 * staged_tile_bytes(product, side, base_k) <= product.ub_bytes)
     # The bound counts reloads from the largest tile on each axis, so that must be one that fits.
     step, step_k = where(viable, side.step, 1), where(viable, side.step_k, 1)
     return side._replace(step=step, step_k=step_k), viable

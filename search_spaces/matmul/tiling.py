@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from search_spaces.arithmetic import Column, ceil_div
+from search_spaces.arithmetic import Column, ceil_div, minimum
 from search_spaces.matmul.geometry import Geometry, Operand
 from search_spaces.matmul.problem import MatmulProblem, geometry
 from search_spaces.platforms import Platform
@@ -10,6 +10,8 @@ from search_spaces.shares import grid_shares
 
 M_FIRST, N_FIRST = 0, 1  # The axis that advances first; B stays in L1 with the one, A the other.
 TRAVERSE_ORDERS = {"FIRSTM": M_FIRST, "FIRSTN": N_FIRST}
+MAX_SCALE_FACTOR = 127
+HELD_BLOCKS = 3  # N_BUFFER_33 keeps so many base blocks of A in L1, along M and along K.
 
 
 class MatmulTiling(NamedTuple):
@@ -33,6 +35,11 @@ class MatmulTiling(NamedTuple):
     l0a_buffers: Column = 2
     l0b_buffers: Column = 2
     l0c_buffers: Column = 1
+    # With MX, the L1 tile of an operand's scales is so many times its own, along each axis.
+    scale_ka: Column = 1
+    scale_kb: Column = 1
+    scale_m: Column = 1
+    scale_n: Column = 1
 
 
 class CubeTiling(Protocol):
@@ -83,10 +90,16 @@ class Side(NamedTuple):
     step: Column
     step_k: Column
     depth: Column
+    scale_k: Column = 1
+    scale_width: Column = 1
 
     @property
     def doubled(self) -> Column:
         return self.depth >= 2 * self.step * self.step_k
+
+    @property
+    def copies(self) -> Column:
+        return 1 + self.doubled
 
     def l1_bytes(self, base_k: Column) -> Column:
         return self.depth * self.operand.block_bytes(self.base, base_k)
@@ -94,10 +107,12 @@ class Side(NamedTuple):
 
 def sides(product: Geometry, tiling: CubeTiling) -> tuple[Side, Side]:
     t = tiling
-    return (
-        Side(product.a, t.core_m, t.base_m, t.step_m, t.step_ka, t.depth_a),
-        Side(product.b, t.core_n, t.base_n, t.step_n, t.step_kb, t.depth_b),
-    )
+    a = Side(product.a, t.core_m, t.base_m, t.step_m, t.step_ka, t.depth_a)
+    b = Side(product.b, t.core_n, t.base_n, t.step_n, t.step_kb, t.depth_b)
+    if product.has_scales and not product.norm and isinstance(t, MatmulTiling):
+        a = a._replace(scale_k=t.scale_ka, scale_width=t.scale_m)
+        b = b._replace(scale_k=t.scale_kb, scale_width=t.scale_n)
+    return a, b
 
 
 def k_blocks(tiling: CubeTiling) -> Column:
@@ -117,6 +132,14 @@ def grid(product: Geometry, tiling: CubeTiling) -> tuple[Column, Column, Column]
 def block_count(product: Geometry, tiling: CubeTiling) -> Column:
     along_m, along_n, along_k = grid(product, tiling)
     return along_m * along_n * along_k
+
+
+def cores_to_launch(problem: MatmulProblem, product: Geometry, tiling: CubeTiling) -> Column:
+    """usedCoreNum: one core for each block, unless the user's kernel deals the blocks out."""
+    if problem.single_shape:
+        return product.cores
+    blocks = block_count(product, tiling)
+    return minimum(blocks, product.cores) if problem.deals_blocks else blocks
 
 
 def core_shares(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> list[float]:

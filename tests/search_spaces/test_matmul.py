@@ -114,7 +114,7 @@ def test_a_failing_tiler_says_why():
         ({"m": 512, "n": 512, "org_only": True}, True),
         ({"m": 512, "n": 512}, False),
         ({"org_only": True}, False),
-        ({"a_format": "NZ"}, True),
+        ({"a_format": "NZ"}, False),
     ],
 )
 def test_only_unverified_branches_are_approximate(options, approximate):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from search_spaces.arithmetic import ceil_div
-from search_spaces.matmul.geometry import Geometry
+from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
+from search_spaces.errors import HeuristicError
+from search_spaces.matmul.geometry import FRACTAL_BYTES, Geometry
 from search_spaces.matmul.heuristic.factors import (
     divisors_between,
     easily_divided_share,
@@ -19,7 +20,13 @@ from search_spaces.matmul.heuristic.factors import (
     padded_to_power,
 )
 from search_spaces.matmul.heuristic.fractals import ACCUMULATOR_FRACTAL_BYTES, Extent, in_fractals
-from search_spaces.matmul.heuristic.grid_rating import NO_GRID_YET, is_better, rate_grid
+from search_spaces.matmul.heuristic.grid_rating import (
+    NO_GRID_YET,
+    has_room_for_b,
+    is_better,
+    rate_grid,
+)
+from search_spaces.matmul.problem import MatmulProblem
 
 _TINY_EDGE = 32
 _TINY_OPERAND = 128
@@ -28,20 +35,22 @@ _TINY_OPERAND = 128
 class CoreGrid(NamedTuple):
     cores: Extent
     extent: Extent  # What the later steps plan for. It can exceed a core's true share.
+    reserved_l1_bytes: int = 0  # For two copies of a B that the user's kernel keeps there.
 
 
-def choose_grid(product: Geometry, split_k: bool) -> CoreGrid:
-    whole = in_fractals(product)
+def choose_grid(problem: MatmulProblem, product: Geometry) -> CoreGrid:
+    whole, split_k = in_fractals(product), problem.split_k
     if product.cores == 1:
         lengths = (easily_divided_share(length, padded_to_power(length), 1) for length in whole)
         return CoreGrid(Extent(1, 1, 1), Extent(*lengths))
-    padded = _padded(whole, split_k)
+    padded, column_unit = _padded(whole, split_k), ceil_div(problem.align_single_n or 1, CUBE_EDGE)
     if _is_tiny(product, whole, split_k):
         extent = _tiny_extent(product, whole, padded, split_k)
     else:
-        cores = _best_split(product, whole, padded, split_k)
+        cores = _best_split(product, whole, padded, split_k, column_unit)
         extent = _planned_extent(product, whole, padded, cores)
-    return CoreGrid(whole.over(extent), extent)
+    b_bytes = FRACTAL_BYTES * round_up(extent.n, column_unit) * extent.k
+    return CoreGrid(whole.over(extent), extent, 2 * b_bytes if product.b.in_l1 else 0)
 
 
 def _padded(whole: Extent, split_k: bool) -> Extent:
@@ -69,12 +78,20 @@ def _tiny_extent(product: Geometry, whole: Extent, padded: Extent, split_k: bool
     return Extent(min(whole.m, _TINY_EDGE), min(whole.n, _TINY_EDGE), depth)
 
 
-def _best_split(product: Geometry, whole: Extent, padded: Extent, split_k: bool) -> Extent:
+def _best_split(
+    product: Geometry, whole: Extent, padded: Extent, split_k: bool, column_unit: int
+) -> Extent:
     best = NO_GRID_YET
     for cores in _candidate_splits(product.cores, whole, padded, split_k):
+        if product.b.in_l1 and not has_room_for_b(product, whole, padded, cores, column_unit):
+            continue
         rating = rate_grid(product, whole, padded, cores, split_k)
         if is_better(product, rating, best):
             best = rating
+    if best is NO_GRID_YET:
+        raise HeuristicError(
+            f"on no core grid do two shares of B in TSCM fit {product.l1_bytes} bytes of L1"
+        )
     return best.cores
 
 

@@ -1,14 +1,21 @@
-"""The tiler's last step: core extents, the order, and corrections for float32."""
+"""The steps that end every algorithm: core extents, the order, corrections and last checks."""
 
 from typing import NamedTuple
 
-from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, ceil_div, round_up
 from search_spaces.errors import HeuristicError
+from search_spaces.matmul import reservations
 from search_spaces.matmul.geometry import Geometry
-from search_spaces.matmul.heuristic.fractals import Extent, as_int32, in_fractals
+from search_spaces.matmul.heuristic.draft import Draft
+from search_spaces.matmul.heuristic.fractals import (
+    Extent,
+    as_int32,
+    believed_fractal_k,
+    fractal_of,
+    in_fractals,
+)
 from search_spaces.matmul.problem import MatmulProblem
-from search_spaces.matmul.reservations import shared_l1_bytes, shared_ub_bytes
-from search_spaces.matmul.tiling import M_FIRST, N_FIRST, TRAVERSE_ORDERS, MatmulTiling
+from search_spaces.matmul.tiling import M_FIRST, N_FIRST, TRAVERSE_ORDERS, MatmulTiling, sides
 
 ALIGNED_ROW_BYTES = 256
 
@@ -18,31 +25,56 @@ class Share(NamedTuple):
     missed: bool = False  # Alignment was wanted, but would have left a core idle.
 
 
+def first_tiling(problem: MatmulProblem, draft: Draft) -> MatmulTiling:
+    product, (_, a, b, _) = draft.product, draft.plan
+    core, block = _core_extents(draft, problem.split_k), draft.block.times(fractal_of(product))
+    step_ka, step_kb = (ceil_div(tile.depth, draft.block.k) for tile in (a, b))
+    tiling = MatmulTiling(
+        problem.set_dim if problem.single_shape else draft.cores.volume,
+        *core,
+        *block,
+        depth_a=step_ka * a.blocks * a.copies,
+        depth_b=step_kb * b.blocks * b.copies,
+        step_m=a.blocks,
+        step_n=b.blocks,
+        step_ka=step_ka,
+        step_kb=step_kb,
+        l0a_buffers=draft.l0_buffers.a,
+        l0b_buffers=draft.l0_buffers.b,
+        l0c_buffers=draft.l0_buffers.c,
+    )
+    whole_a, whole_b = (tile.depth * product.fractal_k >= core.k for tile in (a, b))
+    return tiling._replace(order=_order(problem, tiling, whole_a, whole_b))
+
+
 def share_of(product: Geometry, length: int, cores: int, align: bool) -> Share:
     extent = ceil_div(length, cores)
     if not align or cores == 1:
         return Share(extent)
-    aligned = round_up(extent, ALIGNED_ROW_BYTES // product.element_bytes)
+    aligned = round_up(extent, product.elements_in(ALIGNED_ROW_BYTES))
     return Share(aligned) if aligned < ceil_div(length, cores - 1) else Share(extent, True)
 
 
-def core_extents(product: Geometry, cores: Extent, split_k: bool, align: bool) -> Extent:
+def _core_extents(draft: Draft, split_k: bool) -> Extent:
     """In elements. They come from the grid alone, not from the extent that was planned for."""
+    product, cores = draft.product, draft.cores
     even = Extent(product.m, product.n, product.k).over(cores)
     if product.cores == 1:
         return even
-    whole, per_input = in_fractals(product), CUBE_EDGE // 2 * product.element_bytes
+    whole, per_input = in_fractals(product), product.a.bytes_of(CUBE_EDGE // 2)
     inputs = as_int32(per_input * even.n * even.k) + as_int32(per_input * even.m * even.k)
     store_bound = CUBE_EDGE * product.output_bytes * as_int32(even.m * even.n) > inputs
-    align_m, align_n = align and product.trans_a, align and (not product.trans_b or store_bound)
+    align = draft.aligns_rows or product.a_nz or product.b_nz
+    align_m = product.c_nz or (align and product.trans_a)
+    align_n = product.c_nz or (align and (not product.trans_b or store_bound))
     return Extent(
         share_of(product, CUBE_EDGE * whole.m, cores.m, align_m).extent,
         share_of(product, CUBE_EDGE * whole.n, cores.n, align_n).extent,
-        product.fractal_k * ceil_div(whole.k, cores.k) if split_k else product.k,
+        believed_fractal_k(product) * ceil_div(whole.k, cores.k) if split_k else product.k,
     )
 
 
-def choose_order(problem: MatmulProblem, tiling: MatmulTiling, whole_a: bool, whole_b: bool) -> int:
+def _order(problem: MatmulProblem, tiling: MatmulTiling, whole_a: bool, whole_b: bool) -> int:
     """`whole_a` says that A's tile spans the core's K."""
     if problem.traverse:
         return TRAVERSE_ORDERS[problem.traverse]
@@ -54,8 +86,10 @@ def choose_order(problem: MatmulProblem, tiling: MatmulTiling, whole_a: bool, wh
     return N_FIRST if whole_a else M_FIRST
 
 
-def corrected(product: Geometry, tiling: MatmulTiling, copies_b: int) -> MatmulTiling:
+def corrected(product: Geometry, tiling: MatmulTiling) -> MatmulTiling:
+    """For float32, whose K is padded in L1."""
     wide, base_k, depth_b = product.dtype == "float32", tiling.base_k, tiling.depth_b
+    copies_b = sides(product, tiling)[1].copies
     if wide and product.like_910b:
         padded_k = round_up(base_k, CUBE_EDGE)
         a_elements = tiling.depth_a * tiling.base_m * (padded_k if product.trans_a else base_k)
@@ -68,13 +102,26 @@ def corrected(product: Geometry, tiling: MatmulTiling, copies_b: int) -> MatmulT
     return tiling
 
 
-def check_reservations(product: Geometry, tiling: MatmulTiling) -> None:
-    needs = (
-        ("shareL1Size", shared_l1_bytes(product, tiling), "L1", product.l1_bytes),
-        ("shareUbSize", shared_ub_bytes(product, tiling), "UB", product.ub_bytes),
-    )
+def check_reservations(problem: MatmulProblem, product: Geometry, tiling: MatmulTiling) -> None:
+    needs = [
+        ("shareL1Size", reservations.shared_l1_bytes(product, tiling), "L1", product.l1_bytes),
+        ("shareL0CSize", reservations.shared_l0c_bytes(tiling), "L0C", product.l0c_bytes),
+        ("shareUbSize", reservations.shared_ub_bytes(product, tiling), "UB", product.ub_bytes),
+    ]
+    if problem.layout:
+        inputs = (tiling.core_m + tiling.core_n) * tiling.core_k + problem.bias * tiling.core_n
+        needs.append(
+            ("a batch", problem.batch * product.a.bytes_of(inputs), "L1", product.l1_bytes)
+        )
     for name, needed, buffer, capacity in needs:
         if needed > capacity:
             raise HeuristicError(
-                f"the tiler's own choice has {name}={needed}, but {buffer} has {capacity} bytes"
+                f"the tiler's own choice needs {needed} bytes for {name}, "
+                f"but {buffer} has {capacity}"
             )
+    ragged = product.output_bytes * tiling.core_n % BLOCK_BYTES
+    if problem.out_pos == "VECCALC" and product.c_nd and ragged:
+        raise HeuristicError(
+            f"the tiler's singleCoreN={tiling.core_n} leaves the rows of an ND C in VECCALC "
+            f"short of a multiple of {BLOCK_BYTES} bytes"
+        )

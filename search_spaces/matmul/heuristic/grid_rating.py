@@ -6,7 +6,7 @@ All sizes are in fractals. A strip is one fractal of M or N over all of a core's
 from math import inf
 from typing import NamedTuple
 
-from search_spaces.arithmetic import ceil_div
+from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
 from search_spaces.matmul.geometry import FRACTAL_BYTES, Geometry
 from search_spaces.matmul.heuristic.fractals import Extent, as_int32
 
@@ -30,11 +30,8 @@ NO_GRID_YET = Rating(Extent(1, 1, 1), loops=inf, traffic=inf)
 def rate_grid(
     product: Geometry, whole: Extent, padded: Extent, cores: Extent, split_k: bool
 ) -> Rating:
-    depth = whole.k // cores.k
-    # A padded K is half a power of two, which the vendor doubles again here.
-    rated_depth = depth if padded.k == whole.k else 2 * (padded.k // cores.k)
-    share = whole.over(cores)._replace(k=rated_depth)
-    strips = _Traffic(whole, cores, share, FRACTAL_BYTES * depth, product.l1_bytes).strips()
+    share, strip_bytes = _rated_share(whole, padded, cores)
+    strips = _Traffic(whole, cores, share, strip_bytes, product.l1_bytes).strips()
     long_a = not product.trans_a or share.m >= _LONG_ROW
     long_b = product.trans_b or share.n >= _LONG_ROW
     return Rating(
@@ -44,6 +41,19 @@ def rate_grid(
         rows_long_enough=(long_a or whole.m < _LONG_ROW) and (long_b or whole.n < _LONG_ROW),
         settled=long_a and long_b and cores.volume > 1,
     )
+
+
+def has_room_for_b(
+    product: Geometry, whole: Extent, padded: Extent, cores: Extent, column_unit: int
+) -> bool:
+    """For two copies of a core's whole share, beside a base block of A and the bias."""
+    share, strip_bytes = _rated_share(whole, padded, cores)
+    block, per_strip = (
+        _expected_block(share),
+        _COPIES * strip_bytes + CUBE_EDGE * product.bias_bytes,
+    )
+    needed: int = round_up(share.n, column_unit) * per_strip + FRACTAL_BYTES * block.m * block.k
+    return share.n >= column_unit and needed <= product.l1_bytes
 
 
 def is_better(product: Geometry, new: Rating, best: Rating) -> bool:
@@ -57,6 +67,19 @@ def is_better(product: Geometry, new: Rating, best: Rating) -> bool:
     # On as many cores, fewer along K means more along M and N.
     same_cores = new.cores.volume == best.cores.volume
     return same_cores and (new.traffic, new.cores.k) < (best.traffic, best.cores.k)
+
+
+def _rated_share(whole: Extent, padded: Extent, cores: Extent) -> tuple[Extent, int]:
+    """A core's share, and the bytes in one strip of it."""
+    depth = whole.k // cores.k
+    # A padded K is half a power of two, which the vendor doubles again here.
+    rated_depth = depth if padded.k == whole.k else 2 * (padded.k // cores.k)
+    return whole.over(cores)._replace(k=rated_depth), FRACTAL_BYTES * depth
+
+
+def _expected_block(share: Extent) -> Extent:
+    columns = min(_LONG_ROW, share.n)
+    return _deepest_block(share, min(_LONG_ROW, share.m, _L0_ACCUMULATOR // columns), columns)
 
 
 def _deepest_block(share: Extent, rows: int, columns: int) -> Extent:
@@ -84,9 +107,7 @@ class _Traffic:
     ) -> None:
         self.whole, self.cores, self.share = whole, cores, share
         self.strip_bytes, self.l1_bytes = strip_bytes, l1_bytes
-        columns = min(_LONG_ROW, share.n)
-        rows = min(_LONG_ROW, share.m, _L0_ACCUMULATOR // columns)
-        self.block = _deepest_block(share, rows, columns)
+        self.block = _expected_block(share)
 
     def strips(self) -> int:
         whole, cores, block = self.whole, self.cores, self.block

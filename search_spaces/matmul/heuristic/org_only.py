@@ -1,11 +1,15 @@
 """The tiler's other algorithm, which it takes when SetShape leaves M and N unset."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, divisors, round_down, round_up
+from search_spaces.errors import HeuristicError
 from search_spaces.matmul.geometry import Geometry, Operand
+from search_spaces.matmul.heuristic.block_adjustments import adjusted
+from search_spaces.matmul.heuristic.draft import Draft, L0Buffers, L1Plan, Tile
 from search_spaces.matmul.heuristic.finishing import ALIGNED_ROW_BYTES, share_of
-from search_spaces.matmul.heuristic.fractals import Extent, in_fractals
+from search_spaces.matmul.heuristic.fractals import Extent, believed_fractal_k, in_fractals
 from search_spaces.matmul.problem import MatmulProblem
 from search_spaces.matmul.steps import double_buffered_steps
 from search_spaces.platforms import KIB
@@ -21,12 +25,6 @@ _SAME_INTENSITY, _SAME_CYCLES = 1e-4, 0.01
 _L1_SLACK_BYTES = 256
 
 
-class GridPlan(NamedTuple):
-    cores: Extent
-    block: Extent  # In elements.
-    approximate: bool = False
-
-
 class _Rating(NamedTuple):
     cores: Extent
     cycles: float
@@ -34,60 +32,82 @@ class _Rating(NamedTuple):
     spread: int
 
 
-def plan_grid(problem: MatmulProblem, product: Geometry) -> GridPlan | None:
-    """None where the usual algorithm stays in charge."""
-    cores, outputs = product.cores, product.m * product.n
-    if not problem.org_only or problem.split_k or cores == 1 or product.stages_in_ub:
-        return None
-    block = _usual_block(problem, product)
-    if outputs > _OUTPUTS_PER_CORE * cores and product.m >= _SHORT_EDGE:
-        return GridPlan(_most_intense_grid(product, block), block)
-    if outputs >= _OUTPUTS_PER_CORE * cores:
-        return None
-    if product.m <= _SHORT_EDGE and product.n >= _SHORT_EDGE * cores:
-        return GridPlan(Extent(1, cores, 1), _fitted_block(product, product.m, product.n // cores))
-    if product.n <= _LONG_EDGE and product.m >= _SHORT_EDGE * cores:
-        return GridPlan(Extent(cores, 1, 1), _fitted_block(product, product.m // cores, product.n))
-    return _least_traffic_plan(product, block)
+def applies(problem: MatmulProblem, product: Geometry) -> bool:
+    if not problem.org_only or problem.split_k or product.cores == 1 or product.stages_in_ub:
+        return False
+    return _is_large(product) or product.m * product.n < _OUTPUTS_PER_CORE * product.cores
 
 
-def plan_steps(product: Geometry, block: Extent) -> tuple[int, int]:
-    """Each operand starts with half of L1."""
-    size = 2 * product.element_bytes * block.k
-    depth_a = product.l1_bytes // (size * block.m)
-    depth_b = (product.l1_bytes + _L1_SLACK_BYTES) // (size * block.n)
-    bytes_a, bytes_b = (
-        product.a.block_bytes(block.m, block.k),
-        product.b.block_bytes(block.n, block.k),
+def _is_large(product: Geometry) -> bool:
+    return product.m * product.n > _OUTPUTS_PER_CORE * product.cores and product.m >= _SHORT_EDGE
+
+
+def draft(problem: MatmulProblem, product: Geometry) -> Draft:
+    count, block, depth = product.cores, usual_block(problem, product), problem.original_shape[2]
+    # Where OUTER_PRODUCT refuses this draft, the vendor starts again with what is left of it.
+    approximate = problem.schedule == "OUTER_PRODUCT"
+    if _is_large(product):
+        cores = most_intense(product, [Extent(m, count // m, 1) for m in divisors(count)], block)
+    elif product.m <= _SHORT_EDGE and product.n >= _SHORT_EDGE * count:
+        cores = Extent(1, count, 1)
+        block = _fitted_block(product, Extent(product.m, product.n // count, depth))
+    elif product.n <= _LONG_EDGE and product.m >= _SHORT_EDGE * count:
+        cores = Extent(count, 1, 1)
+        block = _fitted_block(product, Extent(product.m // count, product.n, depth))
+    else:
+        cores, approximate = _least_traffic(product, block), True
+        block = _fitted_block(product, Extent(product.m, product.n, depth).over(cores))
+    return double_buffered(product, cores, block)._replace(
+        algorithm="SetShape was not called: the grid algorithm",
+        aligns_rows=True,
+        approximate=approximate,
     )
-    if depth_a * bytes_a + depth_b * bytes_b > product.l1_bytes - product.bias_bytes * block.n:
-        padded_m, padded_n = (
-            operand.block_bytes(edge, CUBE_EDGE)
-            for operand, edge in ((product.a, block.m), (product.b, block.n))
-        )
-        if padded_m <= padded_n:
+
+
+def usual_block(problem: MatmulProblem, product: Geometry) -> Extent:
+    """In elements, as all blocks of this algorithm are."""
+    rows, columns = _LONG_EDGE if product.l0c_bytes == _LARGE_L0C_BYTES else _SHORT_EDGE, _LONG_EDGE
+    if product.trans_a and product.trans_b:
+        rows, columns = _LONG_EDGE, _SHORT_EDGE
+    depth = product.elements_in(_BASE_ROW_BYTES)
+    return Extent(problem.fix_base_m or rows, problem.fix_base_n or columns, depth)
+
+
+def _fitted_block(product: Geometry, share: Extent) -> Extent:
+    rows = min(_SHORT_EDGE, round_up(share.m, CUBE_EDGE))
+    depth = min(product.elements_in(_BASE_ROW_BYTES), round_up(share.k, _SHALLOW_K))
+    widest = _LONGEST_EDGE if depth <= _SHALLOW_K and rows <= _FEW_ROWS else _LONG_EDGE
+    columns = min(widest, round_up(share.n, CUBE_EDGE))
+    deepest = product.elements_in(_HALF_L0_BYTES) // max(rows, columns)
+    unit = believed_fractal_k(product)
+    return Extent(rows, columns, min(round_up(share.k, unit), round_down(deepest, unit)))
+
+
+def double_buffered(product: Geometry, cores: Extent, block: Extent) -> Draft:
+    """Two tiles of each input, one base block wide."""
+    edges = Extent(block.m // CUBE_EDGE, block.n // CUBE_EDGE, block.k // product.fractal_k)
+    if not edges.k:
+        raise HeuristicError(f"the tiler's baseK={block.k} is less than one fractal of K")
+    a, b = (Tile(step * edges.k, 1, 2) for step in _steps(product, block))
+    return Draft(product, cores, *adjusted(product, edges, L0Buffers()), L1Plan("stream", a, b))
+
+
+def _steps(product: Geometry, block: Extent) -> tuple[int, int]:
+    """Each input starts with half of L1. If both do not fit, the thinner one loses half."""
+
+    def depth(l1_bytes: int, edge: int) -> int:
+        return product.elements_in(l1_bytes // (2 * edge * block.k * whole_bytes) * whole_bytes)
+
+    a, b, whole_bytes = product.a, product.b, max(1, product.element_bytes)
+    depth_a = depth(product.l1_bytes, block.m)
+    depth_b = depth(product.l1_bytes + _L1_SLACK_BYTES, block.n)
+    needed = depth_a * a.extent_bytes(block.m, block.k) + depth_b * b.extent_bytes(block.n, block.k)
+    if needed > product.l1_bytes - product.bias_bytes * block.n:
+        if round_up(block.m, a.width_unit) <= round_up(block.n, b.width_unit):
             depth_a //= 2
         else:
             depth_b //= 2
     return double_buffered_steps(depth_a, depth_b, block.k, product.element_bytes, product.k)
-
-
-def _usual_block(problem: MatmulProblem, product: Geometry) -> Extent:
-    rows, columns = _LONG_EDGE if product.l0c_bytes == _LARGE_L0C_BYTES else _SHORT_EDGE, _LONG_EDGE
-    if product.trans_a and product.trans_b:
-        rows, columns = _LONG_EDGE, _SHORT_EDGE
-    depth = _BASE_ROW_BYTES // product.element_bytes
-    return Extent(problem.fix_base_m or rows, problem.fix_base_n or columns, depth)
-
-
-def _fitted_block(product: Geometry, core_m: int, core_n: int) -> Extent:
-    rows = min(_SHORT_EDGE, round_up(core_m, CUBE_EDGE))
-    depth = min(_BASE_ROW_BYTES // product.element_bytes, round_up(product.k, _SHALLOW_K))
-    widest = _LONGEST_EDGE if depth <= _SHALLOW_K and rows <= _FEW_ROWS else _LONG_EDGE
-    columns = min(widest, round_up(core_n, CUBE_EDGE))
-    deepest = _HALF_L0_BYTES // product.element_bytes // max(rows, columns)
-    unit = product.fractal_k
-    return Extent(rows, columns, min(round_up(product.k, unit), round_down(deepest, unit)))
 
 
 def _strips(rows: int, columns: int, block: Extent) -> int:
@@ -117,8 +137,8 @@ def _replaces(new: _Rating, best: _Rating) -> bool:
     return new.cycles < best.cycles
 
 
-def _most_intense_grid(product: Geometry, block: Extent) -> Extent:
-    grids = (Extent(m, product.cores // m, 1) for m in divisors(product.cores))
+def most_intense(product: Geometry, grids: Sequence[Extent], block: Extent) -> Extent:
+    """The grid that computes most for each byte that it loads."""
     best, *others = (_rate(product, cores, block) for cores in grids)
     for rating in others:
         if _replaces(rating, best):
@@ -126,7 +146,7 @@ def _most_intense_grid(product: Geometry, block: Extent) -> Extent:
     return best.cores
 
 
-def _least_traffic_plan(product: Geometry, block: Extent) -> GridPlan:
+def _least_traffic(product: Geometry, block: Extent) -> Extent:
     """The vendor sorts with a comparison that is not transitive, so this follows its intent."""
     whole = in_fractals(product)
 
@@ -138,5 +158,4 @@ def _least_traffic_plan(product: Geometry, block: Extent) -> GridPlan:
         for m in range(1, min(product.cores, whole.m) + 1)
         for n in range(1, min(product.cores // m, whole.n) + 1)
     )
-    best = min(grids, key=lambda cores: _strips(*extents(cores), block))
-    return GridPlan(best, _fitted_block(product, *extents(best)), approximate=True)
+    return min(grids, key=lambda cores: _strips(*extents(cores), block))
