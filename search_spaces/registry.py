@@ -18,6 +18,7 @@ OPERATORS = {
     "conv3d_backprop_input": Registration(banks=("Conv3DBackpropInputV2", "ExtendConvTranspose")),
     "matmul": Registration(),
     "matmul_v3": Registration(banks=("MatMulV3",)),
+    "quant_matmul": Registration(banks=("QuantBatchMatmulV3",)),
     "transpose": Registration(),
     "range": Registration(),
 }

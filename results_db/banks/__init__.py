@@ -64,7 +64,9 @@ class BankFormat(Generic[P, T]):
     problem_fields: Callable[[Record, Record], Record]
     # Other problems that have the same key, and so would get the same entry.
     sharers: Callable[[P, Platform], Iterable[P]] = lambda *_: ()
-    hit_message: str
+    # For a problem that CANN tiles without a look at the bank, the reason.
+    why_not_looked_up: Callable[[P, Platform], str | None] = lambda *_: None
+    hit_message: str  # Empty if the operator logs nothing on a hit.
     caveat: Callable[[Platform], str | None] = lambda _: None
     # The first release that reads the bank; None if every release that we know of does.
     read_since: Callable[[Bank], Release | None] = lambda _: None

@@ -104,6 +104,11 @@ def _check_content(
         return Finding("illegal", judgement.summary, problem)
     if fault := format_.release_fault(problem, platform, tiling, release):
         return Finding("illegal", fault, problem)
+    unread = format_.why_not_looked_up(problem, platform)
+    if unread and all(
+        format_.why_not_looked_up(each, platform) for each in format_.sharers(problem, platform)
+    ):
+        return Finding("unreachable", unread, problem)
     return Finding("ok", None, problem)
 
 

@@ -1,1 +1,33 @@
 """The built-in QuantBatchMatmulV3 operator of the 910B and 910_93."""
+
+from search_spaces.operator import Operator
+from search_spaces.platforms import ARCH_910B
+from search_spaces.quant_matmul.heuristic import heuristic
+from search_spaces.quant_matmul.problem import QuantMatmulProblem, normalise
+from search_spaces.quant_matmul.record import DECISION_NAMES, decisions, from_record, to_record
+from search_spaces.quant_matmul.routing import reach
+from search_spaces.quant_matmul.rules import RULE_TITLES, rules
+from search_spaces.quant_matmul.shares import core_shares
+from search_spaces.quant_matmul.space import space
+
+OPERATOR = Operator(
+    name="quant_matmul",
+    route="bank",
+    archs=frozenset({ARCH_910B}),
+    problem_type=QuantMatmulProblem,
+    normalise=normalise,
+    heuristic=heuristic,
+    rules=rules,
+    space=space,
+    to_record=to_record,
+    from_record=from_record,
+    decision_names=DECISION_NAMES,
+    decisions=decisions,
+    core_shares=core_shares,
+    rule_titles=RULE_TITLES,
+    reach=reach,
+    caution=(
+        "quant_matmul is modelled with the rates of the 16-bit matmul, since we have no timing of "
+        "it, and its reach is a prediction; confirm a gain on the device before you deploy it"
+    ),
+)

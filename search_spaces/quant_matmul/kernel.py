@@ -19,10 +19,10 @@ from search_spaces.arithmetic import (
 )
 from search_spaces.matmul.tiling import M_FIRST, N_FIRST
 from search_spaces.platforms import KIB, Platform
+from search_spaces.quant_matmul.knowledge import Knowledge
 from search_spaces.quant_matmul.override import overriding_tiling
 from search_spaces.quant_matmul.problem import K_UNIT, QuantMatmulProblem
 from search_spaces.quant_matmul.scaling import vector_rows
-from search_spaces.quant_matmul.tiling import BankTiling
 
 _WORKSPACE_BYTES = 50 * KIB * KIB
 _MOST_DECODE_ROWS, _DECODE_UNIT = 256, 64
@@ -44,6 +44,11 @@ def whole_load_parts(length: int, parts: Column, load: Column) -> Column:
     return ceil_div(length, round_up(ceil_div(length, parts), load))
 
 
+def _any(condition: Column) -> bool:
+    """`np.any` would be most of the cost of a single tiling."""
+    return bool(condition.any() if isinstance(condition, np.ndarray) else condition)
+
+
 class _Piece(NamedTuple):
     """The part of its share that a core computes in one go, and the blocks across its loads."""
 
@@ -58,7 +63,7 @@ class Kernel:
 
     l0a_buffers = l0b_buffers = 2
 
-    def __init__(self, problem: QuantMatmulProblem, platform: Platform, record: BankTiling) -> None:
+    def __init__(self, problem: QuantMatmulProblem, platform: Platform, record: Knowledge) -> None:
         self.problem, self.platform = problem, platform
         self.overridden: Column = False
         self.record = record = self._after_override(self._normalised(record))
@@ -77,15 +82,15 @@ class Kernel:
         )
         self.cores = minimum(self.shares, platform.cube_cores)
 
-    def _normalised(self, record: BankTiling) -> BankTiling:
+    def _normalised(self, record: Knowledge) -> Knowledge:
         problem, parts_k, depth = self.problem, record.parts_k, self.problem.k
-        if np.any(parts_k > 1):
+        if _any(parts_k > 1):
             longer_load = maximum(record.load_ka, record.load_kb)
             parts_k = whole_load_parts(problem.k, parts_k, longer_load)
             depth = ceil_div(problem.k, parts_k)
 
         def step(blocks: Column, load: Column) -> Column:
-            if not np.any(blocks > 1):
+            if not _any(blocks > 1):
                 return blocks
             covered = round_up(depth, maximum(record.load_ka, record.load_kb))
             return where(covered // load > 1, 1, blocks)
@@ -98,7 +103,7 @@ class Kernel:
             step_n=step(record.step_n, record.load_kb),
         )
 
-    def _after_override(self, record: BankTiling) -> BankTiling:
+    def _after_override(self, record: Knowledge) -> Knowledge:
         if not (wanted := overriding_tiling(self.problem, self.platform)):
             return record
         self.overridden = (
@@ -106,10 +111,10 @@ class Kernel:
             | (record.base_n != wanted.base_n)
             | (record.base_k != wanted.base_k)
         )
-        if not np.any(self.overridden):
+        if not _any(self.overridden):
             return record
         pairs = zip(wanted[:-1], record[:-1], strict=True)
-        return BankTiling(*(where(self.overridden, theirs, own) for theirs, own in pairs))
+        return Knowledge(*(where(self.overridden, theirs, own) for theirs, own in pairs))
 
     @staticmethod
     def _share(length: int, parts: Column, base: Column, along_rows: bool) -> Column:
@@ -182,7 +187,7 @@ class Kernel:
         columns = where(self.token_decode, padded, maximum(columns, self.base_n))
         room = _WORKSPACE_BYTES // (ACCUMULATOR_BYTES * self.cores)
         too_large = rows * columns > room
-        if not np.any(too_large):
+        if not _any(too_large):
             return piece
         lower = round_down(round_up(rows, CUBE_EDGE) // ceil_div(rows * columns, room), CUBE_EDGE)
         lower = maximum(lower, self.base_m)
@@ -211,6 +216,11 @@ class Kernel:
         )
         rows = where(one_row, self.base_m, self.share_m)
         return self._within_workspace(line, rows, where(one_column, self.base_n, self.share_n))
+
+    @property
+    def call_columns(self) -> Column:
+        """Those that the cube computes before it lets go of A; a decode kernel never does."""
+        return where(self.token_decode, self.share_n, self.core_n)
 
     @property
     def core_m(self) -> Column:

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_down, round_up
 from search_spaces.platforms import Platform
+from search_spaces.quant_matmul.knowledge import Knowledge
 from search_spaces.quant_matmul.problem import K_UNIT, QuantMatmulProblem
-from search_spaces.quant_matmul.tiling import BankTiling
 
 L1_MARGIN_BYTES = 256
 _CORE_COUNTS = (16, 24)
@@ -47,7 +47,7 @@ def _wanted_block(problem: QuantMatmulProblem, cores: int) -> tuple[int, int, in
 
 
 @lru_cache(maxsize=64)
-def overriding_tiling(problem: QuantMatmulProblem, platform: Platform) -> BankTiling | None:
+def overriding_tiling(problem: QuantMatmulProblem, platform: Platform) -> Knowledge | None:
     cores = platform.cube_cores
     if not (_applies(problem, cores) and (block := _wanted_block(problem, cores))):
         return None
@@ -57,4 +57,4 @@ def overriding_tiling(problem: QuantMatmulProblem, platform: Platform) -> BankTi
         steps[turn] //= 2
         turn = 1 - turn
     _, parts_n = _rounds_and_cores(problem.n, width, cores)
-    return BankTiling(1, parts_n, rows, width, depth, steps[0] * depth, steps[1] * depth)
+    return Knowledge(1, parts_n, rows, width, depth, steps[0] * depth, steps[1] * depth)

@@ -36,6 +36,12 @@ _KERNEL_TYPES = {
 }
 
 
+def bias_types(out_dtype: str, *, per_token: bool) -> tuple[str, ...]:
+    """Those that the kernel for this scaling can add; none if there is no such kernel."""
+    types = _KERNEL_TYPES.get((out_dtype, per_token))
+    return types.bias if types else ()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class QuantMatmulProblem:
     """C[m, n] = (A[m, k] @ B[k, n] + integer bias) * scales + float bias, with int8 A and B."""
@@ -110,6 +116,11 @@ class QuantMatmulProblem:
         return not self.is_mixed and self.out_dtype != "int32"
 
     @property
+    def has_fixpipe_scales(self) -> bool:
+        """A scale for each column passes through L1; a single one is set in a register."""
+        return self.per_channel and self.scales_in_fixpipe
+
+    @property
     def scale_type(self) -> str:
         return self.scale_dtype or _KERNEL_TYPES[self.out_dtype, self.per_token].scale[0]
 
@@ -152,14 +163,14 @@ def normalise(problem: QuantMatmulProblem, platform: Platform) -> QuantMatmulPro
 
 @lru_cache(maxsize=64)
 def geometry(problem: QuantMatmulProblem, platform: Platform) -> Geometry:
-    """The product that the cube cores compute; a mixed problem's result is the int32 sums."""
+    """The product that the cube cores compute."""
     return Geometry(
         platform=platform,
         m=problem.m,
         n=problem.n,
         k=problem.k,
         dtype="int8",
-        output_bytes=DTYPE_BYTES["int32" if problem.is_mixed else problem.out_dtype],
+        output_bytes=problem.output_bytes,
         bias_bytes=DTYPE_BYTES["int32"] * problem.integer_bias,
         trans_a=problem.trans_a,
         trans_b=problem.trans_b,

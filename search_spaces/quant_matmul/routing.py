@@ -1,5 +1,6 @@
 """Which of CANN's two tilers takes a problem. Only the TBE tiler reads the bank."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
@@ -26,11 +27,16 @@ NARROWEST_DECODE_BLOCK, USUAL_DECODE_BLOCK = 64, 256
 _SMALL_A_BYTES = 96 * KIB
 _RESIDENT_BYTES, _RELOADED_BYTES = 448 * KIB, 160 * KIB
 _LINE = 128
+_REWRITING_CHIPS = ("Ascend910B3", "Ascend910B4")
+_REWRITTEN_LAYER, _REWRITTEN_ROWS = (3696, 8192), range(129, 512 + 1)
 
 
 class Routing(NamedTuple):
     reads_bank: bool
     because: str
+
+
+_LISTED = Routing(True, "the shape was on CANN's own list in 2025")
 
 
 def counted_l2_bytes(platform: Platform) -> int:
@@ -100,15 +106,9 @@ def _by_residency(problem: QuantMatmulProblem, cores: int) -> Routing:
     return Routing(True, "an operand is worth keeping in L1")
 
 
-def routing(problem: QuantMatmulProblem, platform: Platform) -> Routing:
+def _by_open_rules(problem: QuantMatmulProblem, platform: Platform) -> Routing:
     cores, (narrow, wide) = platform.cube_cores, sorted((problem.m, problem.n))
     cached = _CACHED_SHARE_OF_L2 * counted_l2_bytes(platform)
-    if problem.a_format == "NZ":
-        return Routing(True, "A is NZ")
-    if cores not in _USUAL_CORES:
-        return Routing(False, f"the chip has {cores} cores, not 20 or 24")
-    if _is_listed(problem, cores):
-        return Routing(True, "the shape is on CANN's own list")
     if narrow <= _SMALL_OUTPUT[0] and wide <= _SMALL_OUTPUT[1]:
         return Routing(True, "the output is small")
     if _is_long_k_decode(problem):
@@ -124,11 +124,33 @@ def routing(problem: QuantMatmulProblem, platform: Platform) -> Routing:
     return _by_residency(problem, cores)
 
 
+@lru_cache(maxsize=64)
+def routing(problem: QuantMatmulProblem, platform: Platform) -> Routing:
+    cores = platform.cube_cores
+    if problem.a_format == "NZ":
+        return Routing(True, "A is NZ")
+    if cores not in _USUAL_CORES:
+        return Routing(False, f"the chip has {cores} cores, not 20 or 24")
+    ruled = _by_open_rules(problem, platform)
+    return _LISTED if not ruled.reads_bank and _is_listed(problem, cores) else ruled
+
+
+def _eager_call_rewrites_a(problem: QuantMatmulProblem, platform: Platform) -> bool:
+    chip = platform.cube_cores == 20 and platform.name.startswith(_REWRITING_CHIPS)
+    layout = problem.a_format == "ND" and problem.has_plain_nz_weights
+    sizes = (problem.k, problem.n) == _REWRITTEN_LAYER and problem.m in _REWRITTEN_ROWS
+    return chip and layout and sizes and problem.out_dtype != "int8"
+
+
 def reach(problem: QuantMatmulProblem, platform: Platform, release: Release) -> Reach:
-    reads_bank, because = routing(problem, platform)
-    if reads_bank:
+    reads_bank, because = route = routing(problem, platform)
+    if not reads_bank:
+        return Reach("no", f"CANN runs the basic tiler, which reads no bank, because {because}")
+    if _eager_call_rewrites_a(problem, platform):
         return Reach(
-            "yes",
-            f"CANN's open rules give it to the TBE tiler, which reads the bank, because {because}",
+            "unlikely", "CANN's eager call rewrites this A as NZ; tune it with a_format=NZ"
         )
-    return Reach("no", f"CANN gives it to the basic tiler, which reads no bank, because {because}")
+    reads = f"the TBE tiler, which reads the bank, because {because}"
+    if route == _LISTED:
+        return Reach("likely", f"CANN should run {reads}; that list is now closed source")
+    return Reach("yes", f"CANN's open rules choose {reads}")

@@ -2,27 +2,20 @@
 
 from typing import NamedTuple, TypeAlias
 
-from search_spaces.arithmetic import Column
+from search_spaces.platforms import Platform
+from search_spaces.quant_matmul.kernel import Kernel
+from search_spaces.quant_matmul.knowledge import Knowledge
+from search_spaces.quant_matmul.problem import QuantMatmulProblem
 
 
-class BankTiling(NamedTuple):
-    """A bank record, or the TBE heuristic's answer in the same form. Sizes count elements."""
+class BankTiling(Knowledge):
+    """A bank record, or the TBE heuristic's answer in the same form."""
 
-    parts_m: Column
-    parts_n: Column
-    base_m: Column
-    base_n: Column
-    base_k: Column
-    load_ka: Column  # The length along K of one load into L1.
-    load_kb: Column
-    a_buffers: Column = 2
-    b_buffers: Column = 2
-    l0c_buffers: Column = 1
-    step_m: Column = 1  # Base blocks across one load into L1.
-    step_n: Column = 1
-    parts_k: Column = 1
-    # Fields of an imported record that shape nothing here, where they differ from the usual.
-    inert: tuple[tuple[str, int], ...] = ()
+    __slots__ = ()
+
+    def launched(self, problem: QuantMatmulProblem, platform: Platform) -> Kernel:
+        """What the kernel is told."""
+        return Kernel(problem, platform, self)
 
 
 # How the basic tiler's kernels deal blocks: in consecutive runs. They read UNDECIDED as rows.
@@ -55,6 +48,15 @@ class BasicTiling(NamedTuple):
     l2_blocks_n: int = 0
     l2_order: int = ALONG_ROWS
     vector_rows: int = 0  # That a vector core scales at a time, in a mixed problem.
+
+    @property
+    def name(self) -> str:
+        """Of its kernel."""
+        return "basic"
+
+    def launched(self, problem: QuantMatmulProblem, platform: Platform) -> "BasicTiling":
+        """The kernel is told exactly this."""
+        return self
 
 
 QuantTiling: TypeAlias = BankTiling | BasicTiling

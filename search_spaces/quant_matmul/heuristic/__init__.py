@@ -4,7 +4,6 @@ from search_spaces.operator import HeuristicChoice
 from search_spaces.platforms import Platform
 from search_spaces.quant_matmul.heuristic.basic import basic_tiling
 from search_spaces.quant_matmul.heuristic.tbe import tbe_tiling
-from search_spaces.quant_matmul.kernel import Kernel
 from search_spaces.quant_matmul.problem import QuantMatmulProblem
 from search_spaces.quant_matmul.routing import routing
 from search_spaces.quant_matmul.tiling import QuantTiling
@@ -17,7 +16,7 @@ def heuristic(problem: QuantMatmulProblem, platform: Platform) -> HeuristicChoic
             basic_tiling(problem, platform), steps=(f"the basic tiler, because {because}",)
         )
     tiling = tbe_tiling(problem, platform)
-    kernel = Kernel(problem, platform, tiling)
+    kernel = tiling.launched(problem, platform)
     block = f"{kernel.base_m} x {kernel.base_n} x {kernel.base_k}"
     steps = (
         f"the TBE tiler, because {because}",

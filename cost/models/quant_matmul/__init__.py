@@ -1,0 +1,41 @@
+"""The work of an int8 matmul on its busiest core. It has no rates of its own."""
+
+from functools import partial
+
+from cost.models import Model
+from cost.models.matmul.cache import first_touch_bytes, product_essentials
+from cost.models.quant_matmul.blocks import basic_work
+from cost.models.quant_matmul.shares import ShareCore
+from cost.work import Essentials, Work
+from search_spaces.platforms import Platform
+from search_spaces.quant_matmul.problem import QuantMatmulProblem, geometry
+from search_spaces.quant_matmul.tiling import BasicTiling, QuantTiling
+
+
+def work(
+    problem: QuantMatmulProblem,
+    platform: Platform,
+    tiling: QuantTiling,
+    *,
+    least: bool = False,
+    apart: bool = False,
+) -> Work:
+    """With `least`, no choice of loads along K and of their buffers does less."""
+    if isinstance(tiling, BasicTiling):
+        core = basic_work(problem, platform, tiling)
+    else:
+        busiest = ShareCore(tiling.launched(problem, platform))
+        core = busiest.least_work() if least else busiest.work(apart)
+    return core._replace(gm_bytes=core.gm_bytes + first_touch_bytes(geometry(problem, platform)))
+
+
+def essentials(problem: QuantMatmulProblem, platform: Platform) -> Essentials:
+    return product_essentials(geometry(problem, platform))
+
+
+MODEL = Model(
+    work=work,
+    work_apart=partial(work, apart=True),
+    least_work=partial(work, least=True),
+    essentials=essentials,
+)
