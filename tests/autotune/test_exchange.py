@@ -160,11 +160,12 @@ def test_sample_banks_pass_through_unchanged(cli, tmp_path, shared):
         "Conv3DBackpropInputV2:1": "unreachable",
         "Conv3DBackpropInputV2:2": "unreachable",
         **{f"Conv3D:{number}": "unsupported" for number in (1, 2, 3)},
+        **{f"QuantBatchMatmulV3:{number}": "unreachable" for number in (3, 4, 6, 12)},
     }
     assert "backprop_pad_d" in flawed["Conv3DBackpropInputV2_runtime_kb.json:1"]["reason"]
     cli("export", "--out", "out", "--imported")
     written = list((tmp_path / "out").rglob("*.json"))
-    assert len(written) == 4
+    assert len(written) == 5
     for path in written:
         original = entries(tmp_path / "banks" / path.name)
         assert sorted(entries(path), key=str) == sorted(original, key=str)
