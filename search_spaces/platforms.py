@@ -39,7 +39,9 @@ _OTHER_FAMILIES = {
     "Ascend310B": r"Ascend310B\d?",
     "Ascend610": r"Ascend610\w*",
     "Ascend03x": r"Ascend03\d\w?",
+    "AS31XM1": r"AS31XM1\w*",
     "BS9SX": r"BS9SX\w*",
+    "MC61": r"MC61\w*",
     "Kirin": r"Kirin\w*",
 }
 
@@ -201,6 +203,8 @@ def read_platform_file(path: Path) -> Platform:
     )
     try:
         ini.read_string(path.read_text("utf-8-sig"))
+        for section in ini.values():
+            section.update({key: value.strip("\"'") for key, value in section.items() if value})
         return _from_ini(ini)
     except _FamilyError:
         raise

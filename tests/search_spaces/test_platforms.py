@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -34,6 +35,14 @@ def test_a_platform_file_is_read_by_section(tmp_path):
     chip = load_platform(str(path))
     assert (chip.name, chip.cube_cores, chip.ub_bytes) == ("Prototype", 4, 253952)
     assert chip.gm_gb_per_s == 100
+
+
+@pytest.mark.parametrize("quote", ['"', "'"])
+def test_values_may_be_quoted(tmp_path, quote):
+    plain, quoted = tmp_path / "plain.ini", tmp_path / "quoted.ini"
+    plain.write_text(INI)
+    quoted.write_text(re.sub(r"=(.*)", rf" = {quote}\1{quote}", INI))
+    assert load_platform(str(quoted)) == load_platform(str(plain))
 
 
 def test_a_platform_file_without_a_size_names_it(tmp_path):
@@ -86,7 +95,7 @@ def test_a_file_of_another_family_is_refused_as_that(tmp_path, version, cause):
         load_platform(str(path))
 
 
-@pytest.mark.parametrize("name", ["Ascend910B", "ascend910proa", "Ascend310B4", "KirinX90"])
+@pytest.mark.parametrize("name", ["Ascend910B", "ascend910proa", "Ascend310B4", "MC61AM21AA"])
 def test_a_name_of_another_family_is_refused_as_that(name):
     with pytest.raises(ProblemError, match="family, which is not supported"):
         load_platform(name)
@@ -99,7 +108,7 @@ def test_every_ascend950_part_has_its_own_name_of_release_8_5():
         assert load_platform(early) == replace(chip, name=early)
         assert soc_name_in(Release(8, 5), chip.name) == early
         assert soc_name_in(Release(9, 0), early) == chip.name
-    assert len(parts) == 35
+    assert len(parts) == 37
     assert soc_name_in(Release(9, 0), "Ascend910_9391") == "Ascend910_9391"
 
 
