@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from autotune.workload.logs.messages import DUMP, OPERATOR_TYPE
 from autotune.workload.logs.records import MAX_MESSAGE_BYTES, LogRecord
 
+# A dump is a list of numbers, each with a comma. Other output may follow the last one.
 _DUMP_SO_FAR = re.compile(rb"(?:.*?content:)?(?:\s*\d+,)*", re.DOTALL)
 
 
 @dataclass(slots=True, eq=False)
 class Call:
+    """A log does not say where a call ends, so that is told from the message that comes next."""
+
     op: str
     first: LogRecord
     last: LogRecord
-    stage: int = 0
-    worth_reporting: bool = False
+    stage: int = 0  # How far the tiler has got, by its messages' markers.
+    worth_reporting: bool = False  # False while it has only minor messages.
     messages: dict[str, bytes] = field(default_factory=dict)  # By their marker's label.
 
     @property
@@ -24,20 +27,22 @@ class Call:
         return min(self.first.node, self.last.node, key=len)
 
     def accept(self, record: LogRecord) -> bool:
-        """False if the record starts the next call."""
+        """False if the record starts the next call: it repeats a message, or goes back a stage."""
         marker = record.marker
         if record.label in self.messages and not marker.repeats:
             return self._echoes_last(record)
-        if marker.stage is not None:
-            if marker.stage < self.stage:
-                return False
-            self.stage = marker.stage
+        if marker.stage is not None and marker.stage < self.stage:
+            return False
+        self._add(record)
+        return True
+
+    def _add(self, record: LogRecord) -> None:
         self.last = record
+        self.stage = record.marker.stage or self.stage
+        self.worth_reporting |= not record.marker.minor
         self.messages[record.label] = record.message
-        self.worth_reporting |= not marker.minor
         if record.operator_type:
             self.messages[OPERATOR_TYPE] = record.operator_type
-        return True
 
     def _echoes_last(self, record: LogRecord) -> bool:
         """A terminal may show each line twice."""
