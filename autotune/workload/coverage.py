@@ -81,10 +81,16 @@ class Coverage:
         left_out = "; ".join(self._listed_causes())
         if not self.total:
             return f"{name}: not tuned: {left_out}" if left_out else f"{name}: all of it is tuned"
-        known = "known " if any(part.weight is None for part in self.left_out) else ""
+        headline = f"{name}: {self._headline()}"
+        return f"{headline}. Not tuned: {left_out}" if left_out else headline
+
+    def _headline(self) -> str:
         chip = f" on {self.soc}" if self.soc else ""
-        share = f"tuning covers {self._share(self.tuned_weight)} of its {known}{self.measure}{chip}"
-        return f"{name}: {share}. Not tuned: {left_out}" if left_out else f"{name}: {share}"
+        share = f"tuning covers {self._share(self.tuned_weight)} of its {self.measure}{chip}"
+        if unweighed := sum(part.occurrences for part in self.left_out if part.weight is None):
+            things = ("row" if self.measure == TIME else "node") + "s" * (unweighed > 1)
+            return f"{share}, not counting {unweighed:,} {things} of unknown weight"
+        return share
 
     def _listed_causes(self) -> Iterator[str]:
         by_cause: dict[str, list[Part]] = {}
@@ -94,16 +100,17 @@ class Coverage:
         weighty = sum(any(part.weight != 0 for part in parts) for parts in causes)
         shown = min(_CAUSES_LISTED, weighty + _WEIGHTLESS_CAUSES_LISTED)
         for parts in causes[:shown]:
-            kinds = [f"{part.occurrences:,} {part.kind}" for part in parts[:_KINDS_LISTED]]
-            more = sum(part.occurrences for part in parts[_KINDS_LISTED:])
-            listed = ", ".join(kinds) + (f" and {more:,} more" if more else "")
-            yield f"{self._share_in(parts)}{listed} ({parts[0].cause})"
+            listed = [self._amount([part], part.kind) for part in parts[:_KINDS_LISTED]]
+            if others := parts[_KINDS_LISTED:]:
+                listed.append(self._amount(others, "more"))
+            yield f"{', '.join(listed)} ({parts[0].cause})"
         if rest := [part for parts in causes[shown:] for part in parts]:
-            more = sum(part.occurrences for part in rest)
-            yield f"{self._share_in(rest)}{more:,} more, for other causes"
+            yield self._amount(rest, "more, for other causes")
 
-    def _share_in(self, parts: Sequence[Part]) -> str:
-        return f"{self._share(weight)} in " if (weight := _weight(parts)) else ""
+    def _amount(self, parts: Sequence[Part], what: str) -> str:
+        """Such as `5.3% in 12 MatMul`."""
+        share = f"{self._share(weight)} in " if (weight := _weight(parts)) else ""
+        return f"{share}{sum(part.occurrences for part in parts):,} {what}"
 
     def _share(self, weight: float) -> str:
         """Rounding never makes a part of the work look like all of it, or like none."""

@@ -10,7 +10,11 @@ from search_spaces.errors import ProblemError
 # A format may end in the length of its blocks, which the shape also shows, and in a sub-format.
 _FORMAT = re.compile(r"(?:ACL_)?(?:FORMAT_)?(.*?)(?:_C0_\d+)?(?:\s*:\s*(\d{1,9}))?", re.DOTALL)
 # What the name of a kernel's launcher adds to its operator's, as in MatMulV3Common.
-_LAUNCHER_SUFFIX = re.compile(r"(aicore|common|nd|nz|5hd|6hd|l0|n[cdhw]{3,4}|[fb][fp]\d+){1,4}$")
+_LAUNCHER_SUFFIX = re.compile(
+    r"(aicore|common|withflag|l0"
+    r"|nd|nz|5hd|6hd|n[cdhw]{3,4}"  # Formats.
+    r"|[fb][fp]\d+){1,4}$"  # Types.
+)
 
 
 class Tensor(NamedTuple):

@@ -61,6 +61,12 @@ def profile(cli, tmp_path):
             STRIDES | {"enable_hf32": True, "output_padding": [0] * 4, "fusion_mode": 1},
             {"hf32": True, "relu": True},
         ),
+        (
+            "Conv2D",
+            (CONV[0], [1, 4, 5, 5]),
+            {"dilations": [1, 1, 2, 2]},
+            {"dilation_h": 2, "stride_h": 1, "guessed": ["stride_h", "stride_w"]},
+        ),
         ("MatMulV3", PRODUCT, {"opImplMode": 64}, {"hf32": True}),
         ("MatMulV3", PRODUCT, {"opImplMode": 1, "offset_x": 0}, {"hf32": False}),
     ],
@@ -132,6 +138,15 @@ def test_sub_formats_of_a_matrix(profile, layout):
 def test_a_kernels_name_stands_for_its_type(profile, kind, kernel):
     lines = profile(kind, "8,48;48,32", "ND;ND", "8,32", "ND").lines
     assert_lines(lines, [{"observed_kernel": kernel}])
+
+
+@pytest.mark.parametrize(
+    ("kind", "op"),
+    [("Conv2dWithFlag", "conv2d"), ("ConvTranspose2d5HdFp16", "conv3d_backprop_input")],
+)
+def test_a_convolutions_launcher_stands_for_its_type(profile, kind, op):
+    lines = profile(kind, "1,8,9,9;8,8,1,1", "NCHW;NCHW", "1,8,9,9", "NCHW").lines
+    assert_lines(lines, [{"op": op}])
 
 
 def test_a_launch_on_the_ai_cpu_is_not_tuned(profile):

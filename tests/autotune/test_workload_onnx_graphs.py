@@ -117,6 +117,7 @@ GATED = """(float16[batch,8,20,20] x, float16[4,8,3,3] w) => (y) <{}> {{
 def test_a_declared_shape_takes_the_bound_size(read):
     result = read(GATED.format("float16[batch,8,10,10] g"), "--dim", "batch=2")
     assert_lines(result.lines, [{"batch": 2, "hin": 10}])
+    assert "100% of its multiply-adds, not counting 1 node of unknown weight" in result.err
     assert "1 Gate (not an operator of ONNX's own)" in result.err
 
 
@@ -247,3 +248,41 @@ def test_quantised_products(read, nodes, expected):
 def test_quantised_weights_alone_leave_a_product_in_floating_point(read):
     result = read(f"{PRODUCT_INPUTS} {{ f = DequantizeLinear (w, s) y = MatMul (x, f) }}")
     assert_lines(result.lines, [{"op": "matmul_v3", "dtype": "float32"}])
+    assert "stores the operands as float and int8" in result.lines[0]["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            """(float16[1,8,9,9] x, int8[4,8,3,3] w) => (y) {
+            q = AscendQuant <dst_type = "INT16"> (x) y = Conv (q, w) }""",
+            "int16",
+        ),
+        (
+            """(float8e5m2[6,8] q, float8e5m2[8,4] w, float s, float8e5m2 z) => (y) {
+            y = QLinearMatMul (q, s, z, w, s, z, s, z) }""",
+            "float8_e5m2",
+        ),
+    ],
+)
+def test_other_quantised_types_are_not_taken_for_int8(read, text, cause):
+    result = read(text)
+    assert (result.lines, cause in result.err) == ([], True)
+
+
+def test_shapes_pass_through_onnx_runtimes_fused_activations(read):
+    result = read(f"({IMAGE}) => (y) {{ a = com.microsoft.FastGelu (x) y = Conv (a, w) }}")
+    assert_lines(result.lines, [{"hin": 20}])
+
+
+def test_a_constant_output_is_no_work_unless_it_is_generated(read):
+    transposed = read("() => (y) <float[2,2] c = {1, 2, 3, 4}> { y = Transpose (c) }")
+    assert (transposed.lines, "has no node of an operator" in transposed.err) == ([], True)
+    generated = read("() => (y) <int64 a = {1}, int64 b = {90}> { y = Range (a, b, a) }")
+    assert_lines(generated.lines, [{"op": "range", "limit": 90}])
+
+
+def test_a_batch_of_one_gets_a_note(read):
+    [line] = read("(float[6,8] x, float[1,8,4] w) => (y) { y = MatMul (x, w) }").lines
+    assert "BatchMatMul" in line["notes"][0]

@@ -69,11 +69,13 @@ def convolution(
     rank, notes = len(before.sizes), []
     if before.batch != after.batch or not rank == len(after.sizes) == len(kernel):
         raise ProblemError("the shapes contradict each other")
-    if "strides" not in attributes:
+    if not any(name in attributes for name in ("strides", "dilations", "pads")):
         windows = list(map(guess_window, before.sizes, kernel, after.sizes))
         fields["guessed"] += names_of(_ATTRIBUTE_PARTS, rank)
     else:
         windows = _stated_windows(attributes, before, kernel, after.sizes)
+        if "strides" not in attributes:  # CANN has no default for them.
+            fields["guessed"] += names_of(["stride"], rank)
         if (outputs := [window.outputs for window in windows]) != after.sizes:
             notes.append(
                 f"the attributes give an output of {outputs}, not the file's {after.sizes}"

@@ -43,6 +43,8 @@ def read_model(
         strays = [name for name in dims if name not in first.sizes.symbols]
         hint = f" (it has no {strays[0]!r}; {suggest(strays[0], first.unbound)})" if strays else ""
         raise AutotuneError(f"{source.name} has symbolic sizes: {ask_for(first.unbound)}{hint}")
+    if not lines and not census.parts():
+        options.report(f"{source.name} has no node of an operator that is tuned")
     return lines
 
 

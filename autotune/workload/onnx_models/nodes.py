@@ -9,7 +9,7 @@ from autotune.workload.census import Census
 from autotune.workload.launch import Tensor
 from autotune.workload.node import Node, Quantisation
 from autotune.workload.onnx_models.multiply_adds import COUNTERS, multiply_adds
-from autotune.workload.onnx_models.quantised import PlainForm, plain_form
+from autotune.workload.onnx_models.quantised import PlainForm, notes_on_types, plain_form
 from autotune.workload.onnx_models.tracing import inner_nodes
 from autotune.workload.onnx_models.values import Basis, Step, Value, attributes_of
 from autotune.workload.options import ReadOptions
@@ -20,7 +20,6 @@ from search_spaces.fields import Record
 
 _LOWERED = ("float16", "bfloat16", "float32", "float64")
 _FLOAT8_NAMES = {name.replace("_", "").upper(): name for name in DTYPE_BYTES if "_" in name}
-_UNSIGNED = "the model's uint8 is read as int8, which is what the cube unit multiplies"
 
 
 class NodeReader:
@@ -53,10 +52,7 @@ class NodeReader:
             raise
         except (IndexError, TypeError, ValueError):
             raise UntunableError("the inputs or attributes break ONNX's rules") from None
-        operands = filter(None, form.inputs[:2])
-        if form.scaling and any(each.element_type == TensorProto.UINT8 for each in operands):
-            fields["notes"] = [*fields.get("notes", ()), _UNSIGNED]
-        return fields
+        return fields | {"notes": [*fields.get("notes", ()), *notes_on_types(form)]}
 
     def _node(self, step: Step, form: PlainForm) -> Node:
         inputs = [self._tensor(value) if value else None for value in form.inputs]
@@ -89,13 +85,15 @@ class NodeReader:
 
 
 def _is_folded(step: Step) -> bool:
-    """Whether a compiler works the node out once, for the nodes that take its result."""
-    if not any(value.consumers for value in step.outputs):
+    """Whether a compiler works the node out once, in advance."""
+    basis = max((value.basis for value in step.outputs), default=Basis.DATA)
+    if basis == Basis.DATA:
         return False
-    basis = max(value.basis for value in step.outputs)
-    # A tensor that is generated from sizes is made anew whenever they change.
-    generates = all(value.shape == () for value in filter(None, step.inputs))
-    return basis == Basis.CONSTANTS or (basis == Basis.SIZES and not generates)
+    if any(value.shape != () for value in filter(None, step.inputs)):
+        return True
+    # A tensor that is generated from scalars is made anew whenever the sizes change. It also
+    # counts as work where generating it is the point, and no other node takes it.
+    return basis == Basis.CONSTANTS and any(value.consumers for value in step.outputs)
 
 
 def _may_multiply(kind: str) -> bool:

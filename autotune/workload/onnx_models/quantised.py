@@ -1,6 +1,6 @@
 """The ways in which a model spells a quantised product or convolution, as one plain form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from autotune.workload.onnx_models.values import Basis, Step, Value
 
-EIGHT_BIT = (TensorProto.INT8, TensorProto.UINT8)
+_EIGHT_BIT = (TensorProto.INT8, TensorProto.UINT8)
 _PLAIN_KINDS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _INTEGER_KINDS = {"ConvInteger": "Conv", "MatMulInteger": "MatMul"}
 _DEQUANTISERS = ("DequantizeLinear", "AscendDequant")
@@ -47,21 +47,36 @@ class PlainForm(NamedTuple):
 
 
 def plain_form(step: Step) -> PlainForm:
-    operands = step.input(0), step.input(1)
     if positions := _SCALED_KINDS.get(step.kind):
         return _with_own_scales(step, positions)
     if step.kind in _INTEGER_KINDS:  # Its other inputs are zero points.
         return _with_integer_sums(step, _INTEGER_KINDS[step.kind], None)
     if step.kind in _PLAIN_KINDS:
-        if all(each and each.element_type in EIGHT_BIT for each in operands):
+        if _are_eight_bit(step.input(0), step.input(1)):
             return _with_integer_sums(step, step.kind, step.input(2))
         if paired := _between_pairs(step):
             return paired
     return PlainForm(step.kind, step.inputs)
 
 
+def notes_on_types(form: PlainForm) -> Iterator[str]:
+    """Where the types that the model stores are not the ones that the problem gets."""
+    operands = list(filter(None, form.inputs[:2])) if form.kind in _PLAIN_KINDS else []
+    stored = {_before_dequantising(each).element_type for each in operands}
+    if form.scaling and TensorProto.UINT8 in stored:
+        yield "the model's uint8 is read as int8, which is what the cube unit multiplies"
+    elif not form.scaling and any({each.element_type} != stored for each in operands):
+        names = " and ".join(sorted(TensorProto.DataType.Name(each).lower() for each in stored))
+        yield (
+            f"the model stores the operands as {names}; only two 8-bit integer operands are read "
+            "as quantised, so a fused kernel would be another problem"
+        )
+
+
 def _with_own_scales(step: Step, positions: _ScaledInputs) -> PlainForm:
     inputs = list(map(step.input, (positions.source, positions.weights, positions.bias)))
+    if not _are_eight_bit(*inputs[:2]):  # QLinearMatMul also takes float8.
+        return PlainForm(positions.kind, inputs)
     out_type = TensorProto.INT8 if step.input(positions.output_scale) else TensorProto.FLOAT
     scaling = Scaling(out_type, _has_several(step.input(positions.weight_scale)))
     return PlainForm(positions.kind, inputs, scaling)
@@ -99,10 +114,7 @@ def _scaling_of(sums: Value, kind: str) -> Scaling:
 def _between_pairs(step: Step) -> PlainForm | None:
     """A floating-point node whose operands were both just dequantised stands for an integer one."""
     source, weights, bias = (_dequantiser_of(step.input(position)) for position in range(3))
-    if source is None or weights is None:
-        return None
-    integers = source.input(0), weights.input(0)
-    if not all(each and each.element_type in EIGHT_BIT for each in integers):
+    if not (source and weights and _are_eight_bit(source.input(0), weights.input(0))):
         return None
     # The node's own operands have the shapes, since the weights may be rearranged on the way.
     inputs = [step.input(0), step.input(1), bias.input(0) if bias else step.input(2)]
@@ -119,6 +131,15 @@ def _dequantiser_of(value: Value | None) -> Step | None:
     while step and step.kind in _REARRANGING and (source := step.input(0)):
         step = source.producer
     return step if step and step.kind == "DequantizeLinear" else None
+
+
+def _before_dequantising(value: Value) -> Value:
+    dequantiser = _dequantiser_of(value)
+    return (dequantiser and dequantiser.input(0)) or value
+
+
+def _are_eight_bit(*operands: Value | None) -> bool:
+    return all(each and each.element_type in _EIGHT_BIT for each in operands)
 
 
 def _final_type(result: Value) -> int:

@@ -1,5 +1,6 @@
 """The sizes that inference cannot give: those that the file declares, and those of `--dim`."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from onnx import TypeProto, ValueInfoProto, helper
@@ -10,7 +11,7 @@ _NAMELESS = ("", "?")
 
 
 def ask_for(names: Iterable[str]) -> str:
-    return "give " + " ".join(f"--dim {name}=N" for name in names)
+    return "give " + " ".join(f"--dim {shlex.quote(name)}=N" for name in names)
 
 
 class Sizes:

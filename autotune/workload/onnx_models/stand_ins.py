@@ -8,20 +8,21 @@ from autotune.workload.convolutions.nodes import transposed_windows
 from autotune.workload.onnx_models.values import Step, Value, attributes_of
 
 _FIRST, _TWO_OPERANDS = slice(1), slice(0, 4, 3)  # A scale and a zero point follow each operand.
-# ONNX Runtime's quantiser writes these between the standard's QLinearConv and QLinearMatMul.
-_QUANTISED = {
+# ONNX Runtime's quantiser and optimiser write these between the standard's own nodes.
+_STANDARD_TWINS = {
     "QLinearAdd": ("Add", _TWO_OPERANDS),
     "QLinearMul": ("Mul", _TWO_OPERANDS),
     "QGemm": ("Gemm", _TWO_OPERANDS),
     "QLinearConcat": ("Concat", slice(2, None, 3)),
     "QLinearAveragePool": ("AveragePool", _FIRST),
     "QLinearGlobalAveragePool": ("GlobalAveragePool", _FIRST),
-    "QLinearLeakyRelu": ("Identity", _FIRST),
-    "QLinearSigmoid": ("Identity", _FIRST),
-    "QLinearSoftmax": ("Identity", _FIRST),
     "QuantizeLinear": ("QuantizeLinear", slice(None)),
     "DequantizeLinear": ("DequantizeLinear", slice(None)),
 }
+_SHAPE_KEEPING = (
+    *("QLinearLeakyRelu", "QLinearSigmoid", "QLinearSoftmax"),
+    *("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "SkipLayerNormalization"),
+)
 _ONNX_RUNTIME = "com.microsoft"
 _VENDOR_QUANTISERS = ("AscendQuant", "AscendWeightQuant", "AscendRequant")
 _VENDOR_DEQUANTISERS = ("AscendDequant", "AscendAntiQuant")
@@ -31,14 +32,19 @@ _MOST_STEPS_FROM_QUANTISER = 8
 def stand_in(step: Step) -> NodeProto | None:
     node = step.node
     if node.op_type in _VENDOR_QUANTISERS:
-        return _cast(node, TensorProto.INT8)
+        stated = str(attributes_of(node).get("dst_type", "INT8")).upper()
+        return _cast(node, dict(TensorProto.DataType.items()).get(stated, TensorProto.UNDEFINED))
     if node.op_type in _VENDOR_DEQUANTISERS:
         return _cast(node, _type_before_quantising(step.input(0)))
-    if node.domain != _ONNX_RUNTIME or node.op_type not in _QUANTISED:
+    return _standard_twin(node) if node.domain == _ONNX_RUNTIME else None
+
+
+def _standard_twin(node: NodeProto) -> NodeProto | None:
+    if node.op_type in _SHAPE_KEEPING:
+        return helper.make_node("Identity", node.input[:1], node.output[:1])
+    if node.op_type not in _STANDARD_TWINS or attributes_of(node).get("channels_last"):
         return None
-    if attributes_of(node).get("channels_last"):
-        return None
-    kind, operands = _QUANTISED[node.op_type]
+    kind, operands = _STANDARD_TWINS[node.op_type]
     standard = helper.make_node(kind, node.input[operands], node.output)
     standard.attribute.extend(node.attribute)
     return standard

@@ -1,4 +1,8 @@
-"""One pass through a model, in the order in which it would run, entering its functions."""
+"""One pass through a model, in the order in which it would run, entering its functions.
+
+Each node's shape comes from onnx. The pass is ours because onnx's inliner cannot convert every
+function to the model's opset, and because shapes and folded constants depend on each other.
+"""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence

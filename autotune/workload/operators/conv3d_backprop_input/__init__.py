@@ -70,7 +70,7 @@ WAY_IN = WayIn(
     quantised_nodes={"ConvTranspose": _from_node},
     launches={
         r"conv[23]dbackpropinput(v2|d)?": _gradient,
-        rf"conv[23]dtranspose(v2|d)?|{_EXTENDED}": _transposed,
+        rf"conv[23]dtranspose(v2|d)?|convtranspose[23]d|{_EXTENDED}": _transposed,
     },
     timing_fields=lambda row, platform: framework_fields(row),
 )
