@@ -1,7 +1,8 @@
 """What a problem's measurements show."""
 
 from collections.abc import Sequence
-from statistics import median
+from math import sqrt
+from statistics import median, pvariance
 from typing import Literal, NamedTuple
 
 from results_db.facts import Measurement, digest
@@ -14,6 +15,8 @@ NOISE_FLOOR = 0.03
 # Fewer samples than this say nothing of their own scatter, so the floor is higher.
 ENOUGH_SAMPLES = 3
 FLOOR_FOR_FEW_SAMPLES = 0.10
+# A kit times the luckiest of many candidates again, and has few rounds to judge its noise by.
+_STANDARD_ERRORS = 7
 KIT_METHOD = "device kit"  # Begins the method of every time that a kit took on the NPU itself.
 _FAILURES = {"timeout": "timed out", "crash": "crashed", "wrong": "gave a wrong result"}
 
@@ -68,10 +71,11 @@ class _Contest(NamedTuple):
     def is_won(self) -> bool:
         few = min(len(self.baseline), len(self.candidate)) < ENOUGH_SAMPLES
         floor = (FLOOR_FOR_FEW_SAMPLES if few else NOISE_FLOOR) * median(self.candidate)
-        scatter = _scatter(self.baseline) + _scatter(self.candidate)
-        # A kit picks the luckiest of many candidates, so its winner has to clear both at once.
-        noise = floor + scatter if self.conditions.by_kit else max(floor, scatter)
-        return median(self.baseline) - median(self.candidate) > noise
+        if self.conditions.by_kit:
+            noise = _STANDARD_ERRORS * _standard_error(self.baseline, self.candidate)
+        else:
+            noise = _scatter(self.baseline) + _scatter(self.candidate)
+        return median(self.baseline) - median(self.candidate) > max(floor, noise)
 
 
 class Evidence:
@@ -213,6 +217,13 @@ class Evidence:
 def _independent_samples(run: Measurement) -> list[float]:
     """A kit takes a run's samples in one process, whose luck they share."""
     return [median(run.samples_us)] if _Conditions.of(run).by_kit else run.samples_us
+
+
+def _standard_error(first: list[float], second: list[float]) -> float:
+    """Of the difference between two sets of samples that share one kind of noise."""
+    squares = sum(len(samples) * pvariance(samples) for samples in (first, second))
+    variance = squares / max(1, len(first) + len(second) - 2)
+    return sqrt(variance / len(first) + variance / len(second))
 
 
 def _scatter(samples: list[float]) -> float:

@@ -16,6 +16,8 @@ for bank in banks:
 match sys.argv[2 if banks else 1]:
     case "crash":
         sys.exit("device fault")
+    case "broken":
+        __import__("a_missing_package")
     case "wrong":
         sys.exit(3)
     case "hang":

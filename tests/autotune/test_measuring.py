@@ -73,3 +73,23 @@ def test_candidates_go_out_and_times_come_back(cli, tmp_path):
     [answer] = cli("tile", "wide_conv_report", "--json").lines
     assert (answer["source"], answer["tiling"]) == ("measured", lines[2]["tiling"])
     assert cli(*TUNE, "--write-candidates", "round").status == 2
+
+
+def test_a_measured_row_gives_the_devices_speed_up(cli):
+    [line] = cli(*TUNE, "--measure", f"{DEVICE} 105,105,105 100,100,100").lines
+    assert (line["verdict"], line["speedup"]) == ("measured", 1.05)
+    assert "1.05" in cli("tune", "wide_conv_report").out
+
+
+def test_a_broken_script_stops_the_run_with_its_own_error_and_bars_nothing(cli):
+    run = cli(*TUNE, "--measure", f"{DEVICE} broken broken")
+    assert (run.status, "No module named 'a_missing_package'" in run.err) == (2, True)
+    assert [each.is_baseline for each in measurements()] == [True]
+    assert cli("tile", "wide_conv_report", "--json").lines[0]["source"] == "tuned"
+
+
+@pytest.mark.parametrize(("failure", "is_lifted"), [("crash", True), ("wrong", False)])
+def test_a_later_good_run_lifts_a_crash_but_not_a_wrong_result(cli, failure, is_lifted):
+    cli(*TUNE, "--top", 1, "--measure", f"{DEVICE} 100 {failure}")
+    [line] = cli(*TUNE, "--top", 1, "--retune", "--measure", f"{DEVICE} 100 50").lines
+    assert line["verdict"] == ("measured" if is_lifted else "kept")

@@ -13,7 +13,7 @@ from .rounds import BASELINE_PROOF, Rounds
 
 _ROUNDS_PER_BASELINE = 2
 # The best few apparent gains are timed again in new processes, so that luck alone wins nothing.
-_FINALISTS, _REMATCHES, _APPARENT_GAIN = 3, 2, 1.03
+_FINALISTS, _REMATCHES, _APPARENT_GAIN = 3, 3, 1.03
 _FIRST_TIMING, _BASELINE_TIMING = "timing", "baseline timing"
 
 

@@ -28,7 +28,7 @@ class ProgressLine:
             self._step_seconds.append(seconds)
         elif done < total:
             return
-        line = f"{done} of {total} steps done"
+        line = f"{done} of {total} rounds done"
         if self._step_seconds and done < total:
             left = (total - done) * sum(self._step_seconds) / len(self._step_seconds)
             line += f", about {f'{left / 60:.0f} min' if left > 90 else f'{left:.0f} s'} left"

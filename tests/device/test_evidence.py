@@ -1,0 +1,86 @@
+"""What stored measurements show: wins, bars, and the conditions that they hold under."""
+
+import pytest
+
+from autotune.core.evidence import Evidence
+from results_db.facts import Measurement
+from search_spaces.releases import Release
+
+BASELINE, CANDIDATE = {"baseM": 128}, {"baseM": 64}
+KIT = {"method": "device kit 1, profiler"}
+
+
+def run(tiling, outcome, **how):
+    timed = isinstance(outcome, list)
+    fields = {"status": "ok" if timed else outcome, "samples_us": outcome if timed else []}
+    return {"tiling": tiling, "is_baseline": tiling is BASELINE, "method": "mine"} | fields | how
+
+
+def evidence(runs, cann=None, weight_sets=None):
+    in_order = [Measurement(key="", taken_at=f"{at:03}", **each) for at, each in enumerate(runs)]
+    return Evidence(in_order, None, cann, weight_sets)
+
+
+def rounds(tiling, *times_us):
+    return [run(tiling, [time_us] * 10, **KIT) for time_us in times_us]
+
+
+WINS = {
+    "three_samples": ([run(BASELINE, [105] * 3), run(CANDIDATE, [100] * 3)], True),
+    "two_samples": ([run(BASELINE, [109] * 3), run(CANDIDATE, [100] * 2)], False),
+    "one_sample_above_a_tenth": ([run(BASELINE, [111]), run(CANDIDATE, [100])], True),
+    "another_method": ([run(BASELINE, [200]), run(CANDIDATE, [100], method="other")], False),
+    "a_round_is_one_sample": (rounds(BASELINE, 109) + rounds(CANDIDATE, 100), False),
+    "steady_rounds": (
+        rounds(BASELINE, 104.5, 105, 105.5) + rounds(CANDIDATE, 99.5, 100, 100),
+        True,
+    ),
+    "drifting_rounds": (rounds(BASELINE, 102, 105, 108) + rounds(CANDIDATE, 99.5, 100, 100), False),
+}
+
+
+@pytest.mark.parametrize(("runs", "wins"), WINS.values(), ids=WINS)
+def test_a_gain_must_exceed_the_noise(runs, wins):
+    assert bool(evidence(runs).gains()) == wins
+
+
+GOOD = run(BASELINE, [100])
+BARS = {
+    "beside_a_good_baseline": ([GOOD, run(CANDIDATE, "crash")], "crashed"),
+    "beside_a_failed_baseline": ([run(BASELINE, "crash"), run(CANDIDATE, "crash")], None),
+    "under_another_method": ([GOOD, run(CANDIDATE, "crash", method="other")], None),
+    "mended_afterwards": ([run(BASELINE, "crash"), run(CANDIDATE, "crash"), GOOD], None),
+    "a_timeout_is_lifted": ([GOOD, run(CANDIDATE, "timeout"), run(CANDIDATE, [90])], None),
+    "an_earlier_run_lifts_nothing": (
+        [GOOD, run(CANDIDATE, [90]), run(CANDIDATE, "timeout")],
+        "timed out",
+    ),
+    "a_wrong_result_stays": (
+        [GOOD, run(CANDIDATE, "wrong"), run(CANDIDATE, [90])],
+        "gave a wrong result",
+    ),
+    "a_miss": ([GOOD, run(CANDIDATE, "miss")], None),
+}
+
+
+@pytest.mark.parametrize(("runs", "objection"), BARS.values(), ids=BARS)
+def test_a_failure_bars_a_tiling_only_where_the_baseline_ran(runs, objection):
+    assert evidence(runs).failure(CANDIDATE) == objection
+
+
+def test_a_miss_is_not_taken_for_no_gain():
+    missed = evidence([GOOD, run(CANDIDATE, "miss", detail="MatMulV2 ran")])
+    assert missed.objection(CANDIDATE, is_repair=False) is None
+    assert missed.notes(CANDIDATE) == ["on the device, the bank entry was a miss: MatMulV2 ran"]
+
+
+def test_a_win_holds_for_its_cann_version_and_cache_state():
+    how = {"cann": "8.1.RC1", "cache": "warm"}
+    runs = [run(BASELINE, [150], **how), run(CANDIDATE, [100], **how)]
+    assert [gain.speedup for gain in evidence(runs, Release(8, 1), 1).gains()] == [1.5]
+    assert evidence(runs, Release(8, 1), 4).gains() == []
+    later = evidence(runs, Release(8, 5), 1)
+    assert later.gains() == []
+    assert later.notes(None) == [
+        "a speed-up of 1.50 was measured under CANN 8.1.RC1, not under 8.5"
+    ]
