@@ -1,10 +1,10 @@
 """One normalised problem on one machine: the handle that all operator-neutral code works with."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from search_spaces.operator import HeuristicChoice, Operator
 from search_spaces.platforms import Platform
 from search_spaces.registry import load_operator
 from search_spaces.rules import Judgement
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -76,17 +78,20 @@ class Case:
         return self.model.in_loop(self.problem, self.platform, work, self.weight_sets)
 
     def breakdown(self, tiling: Any) -> pipeline.Breakdown | None:
+        breakdown = self._modelled(pipeline.breakdown, tiling)
+        return breakdown if breakdown and 0 < breakdown.time_us < math.inf else None
+
+    def time_us(self, tiling: Any) -> float | None:
+        time_us = self._modelled(pipeline.time_us, tiling)
+        return float(time_us) if time_us and 0 < time_us < math.inf else None
+
+    def _modelled(self, ask: Callable[[Machine, Work], R], tiling: Any) -> R | None:
         """None for a tiling so broken that it has no time, such as one with an empty tile."""
         try:
             with np.errstate(divide="raise", invalid="raise", over="raise"):
-                breakdown = pipeline.breakdown(self.machine, self.work(tiling))
+                return ask(self.machine, self.work(tiling))
         except ArithmeticError:
             return None
-        return breakdown if 0 < breakdown.time_us < math.inf else None
-
-    def time_us(self, tiling: Any) -> float | None:
-        breakdown = self.breakdown(tiling)
-        return breakdown.time_us if breakdown else None
 
     def _essentials(self) -> Essentials:
         return self.model.essentials_in_loop(self.problem, self.platform, self.weight_sets)

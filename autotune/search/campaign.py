@@ -112,13 +112,14 @@ class Campaign:
         return case.key, search_fingerprint(case, incumbent, self.options)
 
     def _search_for(self, waiting: _Waiting) -> _Search:
-        task, docket = max(waiting.values(), key=lambda each: each[0].entry.tokens or 0)
+        largest_first = sorted(waiting.values(), key=lambda each: -(each[0].entry.tokens or 0))
+        task, docket = largest_first[0]
         options = self.options.for_operator(task.case.operator)
         job = Job(task.case, docket.incumbent, options, self.timeout_seconds)
         if not self._shares_entry(task):
             return _Search(job, waiting)
-        sharers = {task.case.key: Sharer(task.case, docket.incumbent, 0)}
-        for each, own in waiting.values():
+        sharers: dict[str, Sharer] = {}
+        for each, own in largest_first:
             calls = earlier.calls if (earlier := sharers.get(each.case.key)) else 0
             sharers[each.case.key] = Sharer(each.case, own.incumbent, calls + each.entry.count)
         return _Search(job._replace(sharers=list(sharers.values())), waiting)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import cached_property
+from itertools import islice, takewhile
 from math import inf
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ from autotune.search.frontier import PROVED_GAP, Frontier
 from autotune.search.landscape import Completion, Landscape
 from autotune.search.options import SearchOptions
 from autotune.search.run import Deadline, Trials, explore, search_fingerprint, stored_options
+from cost.work import Work
 from results_db.facts import Baseline, SearchResult, digest
+from search_spaces.fields import Record
 
-_FINALISTS = 3
+_RIVALS = 2
 _MOST_TRIED = 24  # For legality on every size, before the heuristic is left in place.
 _CLOSE = 1.03  # Sizes of one key differ too little to reverse a larger lead.
 
@@ -27,8 +30,22 @@ class Sharer(NamedTuple):
     calls: int
 
 
+class _RememberingCase(Case):
+    """For single tilings, whose work is needed once for a time and again for a verdict."""
+
+    @cached_property
+    def _work_of(self) -> dict[Any, Work]:
+        return {}
+
+    def work(self, tiling: Any) -> Work:
+        if tiling not in self._work_of:
+            self._work_of[tiling] = super().work(tiling)
+        return self._work_of[tiling]
+
+
 class _Size(NamedTuple):
-    sharer: Sharer
+    case: Case
+    calls: int
     baseline: Baseline
     baseline_tiling: Any
 
@@ -38,6 +55,7 @@ class _Size(NamedTuple):
 
 
 class _Finalist(NamedTuple):
+    knowledge: Record
     total_us: float
     tilings: list[Any]  # As each size reads the entry.
     times_us: list[float]
@@ -71,18 +89,17 @@ def search_shared(
     timeout_seconds: float,
     kept_trials: "Trials | None",
 ) -> list[SearchResult]:
-    """Searches the first size, then takes the finalist that is fastest over all of them."""
-    sizes = [_Size(each, *cost_baseline(each.case, each.incumbent)) for each in sharers]
+    """Takes the sizes from the largest down. It searches the first, and chooses on all."""
+    sizes = list(map(_size_of, sharers))
     case, deadline = sharers[0].case, Deadline(timeout_seconds)
     landscape = Landscape(case, sizes[0].baseline_tiling, options.limits, deadline.check)
     frontier = _RememberingFrontier(landscape, max(size.to_beat_us for size in sizes))
     gap = explore(frontier, options, kept_trials)
-    finalists = islice(_finalists(frontier, sizes), _FINALISTS)
-    chosen = min(finalists, key=lambda each: each.total_us, default=None)
+    chosen = _best_on_all(frontier, sizes)
     results = []
     for place, fingerprint in enumerate(shared_fingerprints(sharers, options)):
         size, winner = sizes[place], None
-        own = size.sharer.case
+        own = size.case
         if chosen and chosen.times_us[place] < size.to_beat_us:
             winner = compare(own, size.baseline, size.baseline_tiling, chosen.tilings[place])
         results.append(
@@ -102,31 +119,48 @@ def search_shared(
     return results
 
 
-def _finalists(frontier: _RememberingFrontier, sizes: Sequence[_Size]) -> Iterator[_Finalist]:
-    leader_us = inf
-    for time_us, tiling in frontier.fastest_first():
-        if time_us > leader_us * _CLOSE:
-            return
-        if finalist := _on_every_size(tiling, sizes):
-            leader_us = min(leader_us, time_us)
-            yield finalist
+def _size_of(sharer: Sharer) -> _Size:
+    own = sharer.case
+    case = _RememberingCase(own.op, own.problem, own.machine, own.weight_sets)
+    return _Size(case, sharer.calls, *cost_baseline(case, sharer.incumbent))
 
 
-def _on_every_size(tiling: Any, sizes: Sequence[_Size]) -> _Finalist | None:
-    """None unless the entry is legal for every problem with its key, and slows no tuned size."""
-    case = sizes[0].sharer.case
-    format_ = required_format(case.op)
-    knowledge = format_.knowledge(case.problem, case.platform, tiling)
+def _best_on_all(frontier: _RememberingFrontier, sizes: Sequence[_Size]) -> _Finalist | None:
+    """The leader at the searched size, unless a close rival is faster over all the sizes."""
+    candidates = frontier.fastest_first()
+    timed = (_timed(tiling, sizes) for _, tiling in candidates)
+    best = next((each for each in timed if each and _suits_all(each, sizes)), None)
+    if best is None or len(sizes) == 1:
+        return best
+    close_us = best.times_us[0] * _CLOSE
+    for _, tiling in islice(takewhile(lambda each: each[0] <= close_us, candidates), _RIVALS):
+        rival = _timed(tiling, sizes, best)
+        if rival and rival.total_us < best.total_us and _suits_all(rival, sizes):
+            best = rival
+    return best
+
+
+def _timed(
+    tiling: Any, sizes: Sequence[_Size], leader: _Finalist | None = None
+) -> _Finalist | None:
+    """None if it slows a size, or if it trails the leader at both ends of the sizes."""
+    case = sizes[0].case
+    knowledge = required_format(case.op).knowledge(case.problem, case.platform, tiling)
     tilings, times_us = [], []
-    for size in sizes:
-        own = size.sharer.case
-        tilings.append(read := tiling_from(own, knowledge))
-        times_us.append(time_us := own.time_us(read) or inf)
-        if time_us > size.to_beat_us * (1 + PROVED_GAP) or misfit(own, knowledge, as_winner=True):
+    for size in reversed(sizes):
+        tilings.append(read := tiling_from(size.case, knowledge))
+        times_us.append(time_us := size.case.time_us(read) or inf)
+        trails = leader and size is sizes[-1] and time_us >= leader.times_us[-1]
+        if trails or time_us > size.to_beat_us * (1 + PROVED_GAP):
             return None
-    tuned = {size.sharer.case.problem for size in sizes}
-    others = (each for each in format_.sharers(case.problem, case.platform) if each not in tuned)
-    if any(misfit(replace(case, problem=problem), knowledge) for problem in others):
-        return None
-    total_us = sum(size.sharer.calls * us for size, us in zip(sizes, times_us, strict=True))
-    return _Finalist(total_us, tilings, times_us)
+    total_us = sum(size.calls * us for size, us in zip(reversed(sizes), times_us, strict=True))
+    return _Finalist(knowledge, total_us, tilings[::-1], times_us[::-1])
+
+
+def _suits_all(finalist: _Finalist, sizes: Sequence[_Size]) -> bool:
+    """Whether the entry is legal for every problem with its key, tuned or not."""
+    if any(misfit(size.case, finalist.knowledge, as_winner=True) for size in sizes):
+        return False
+    case, tuned = sizes[0].case, {size.case.problem for size in sizes}
+    others = set(required_format(case.op).sharers(case.problem, case.platform)) - tuned
+    return not any(misfit(replace(case, problem=each), finalist.knowledge) for each in others)

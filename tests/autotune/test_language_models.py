@@ -1,6 +1,7 @@
 """A Hugging Face config as a workload. The expected shapes were worked out from vLLM's sharding."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -196,3 +197,27 @@ def test_errors_name_the_cause(cli, folder, contents, options, message):
 def test_the_flags_need_a_language_model(cli, tmp_path):
     assert "--tp needs a language model" in cli("workload", "resnet50", "--tp", "2").err
     assert "a folder without a language model's config.json" in cli("workload", tmp_path).err
+
+
+STEP = ("qwen2.5-7b", "--tp", "2", "--soc", "Ascend910B2", "--marginal")
+
+
+def test_sizes_with_one_bank_key_share_a_search_and_an_entry(cli):
+    sizes = ("--dim", "tokens=1137..1140,1152", "--dim", "sequences=1")
+    lines = cli("tune", *STEP, *sizes, "--json").lines
+    down = [line for line in lines if line["name"].startswith("down_proj")]
+    assert [line["trials"] > 0 for line in down] == [False, False, False, True, True]
+    assert len({json.dumps(line["best"]["tiling"]) for line in down[:4]}) == 1
+    assert all(line["speedup"] > 1 for line in down)
+    assert all(line["cached"] for line in cli("tune", *STEP, *sizes, "--json").lines)
+    assert "also covers" not in cli("export", "--out", "bank", "--marginal").err
+
+
+def test_each_token_count_has_a_total_of_its_own(cli):
+    sizes = ("--dim", "tokens=1,2048")
+    assert "Modelled time of one step's linear layers" in cli("tune", *STEP, *sizes).out
+    cli("report", *STEP, *sizes, "--out", "steps.json")
+    decode, prefill = json.loads(Path("steps.json").read_text())["totals"]
+    assert (decode["tokens"], prefill["tokens"]) == (1, 2048)
+    assert decode["memory_limit_us"] > 0.8 * decode["baseline_us"]
+    assert prefill["memory_limit_us"] < 0.1 * prefill["baseline_us"]
