@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 from autotune.core.baselines import Incumbent
 from autotune.core.caches import cache_loss
-from autotune.core.judging import Docket
+from autotune.core.case import Case
+from autotune.core.judging import Policy
 from autotune.exchange.vetting import Remark, Vetting
+from autotune.search.job import all_results
 from autotune.search.ranges.outcome import RangeOutcome
-from autotune.search.ranges.sizes import heuristic_baseline, open_axes
-from autotune.serving.ranges import served_tiling
+from autotune.search.ranges.sizes import SIZES_PER_SEARCH, heuristic_baseline, open_axes
+from autotune.search.workers import Workers
+from autotune.serving.ranges import outranks_ranges, served_tiling
 from cost.replay import replay
 from results_db import Repository
 from results_db.facts import StoredPiece, StoredRange
 from results_db.header import HeaderEntry, HeaderRange
+
+_SIZES_PER_JOB = 128
 
 
 def header_ranges(
@@ -44,10 +51,33 @@ def _entries(
     sizes = sorted({size for piece in pieces for size in range(piece.first, piece.last + 1)})
     cases = [case for _, case in leading.stretch.cases(sizes)]
     known = repository.knowledge_of([case.key for case in cases])
-    for case in cases:
-        docket = Docket(case, Incumbent(), known[case.key], leading.policy)
-        if (tiling := served_tiling(docket, ranges)) is not None:
+    cases = [case for case in cases if not outranks_ranges(known[case.key])]
+    starts = range(0, len(cases), _SIZES_PER_JOB)
+    jobs = [_Serving(cases[at : at + _SIZES_PER_JOB], leading.policy, ranges) for at in starts]
+    finished = dict(Workers().run(jobs))
+    tilings = chain.from_iterable(all_results([finished[index] for index in range(len(jobs))]))
+    for case, tiling in zip(cases, tilings, strict=True):
+        if tiling is not None:
             yield HeaderEntry(case.op, leading.name, case.problem, case.platform, tiling)
+
+
+class _Serving(NamedTuple):
+    """A job for a worker."""
+
+    cases: Sequence[Case]
+    policy: Policy
+    ranges: Sequence[StoredRange]
+
+    @property
+    def case(self) -> Case:
+        return self.cases[0]
+
+    @property
+    def effort(self) -> float:
+        return len(self.cases) / SIZES_PER_SEARCH
+
+    def run(self) -> list[Any]:
+        return [served_tiling(case, Incumbent(), self.policy, self.ranges) for case in self.cases]
 
 
 def _vetted(outcome: RangeOutcome, vetting: Vetting) -> StoredRange:

@@ -67,3 +67,10 @@ def run_job(index: int, job: Runnable[R]) -> Finished[R]:
         return index, str(error)
     except Exception as error:
         return index, f"the search failed: {error!r}"
+
+
+def all_results(results: Sequence[R | str]) -> list[R]:
+    """For jobs that are parts of one task, so that one failure fails it."""
+    if failure := next((each for each in results if isinstance(each, str)), None):
+        raise AutotuneError(failure)
+    return [each for each in results if not isinstance(each, str)]

@@ -1,66 +1,67 @@
 """What stored ranges answer for one size. `tile`, the header and reports all ask here."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from autotune.core.baselines import Incumbent, cost_baseline
 from autotune.core.case import Case
 from autotune.core.judging import Docket, Policy
 from autotune.core.scope import Scope
 from autotune.core.tasks import Task
-from autotune.core.verdicts import compare, is_served, verdict_of
+from autotune.core.verdicts import compare, verdict_of
 from autotune.search.ranges.outcome import RangeOutcome, judged
 from autotune.search.ranges.sizes import Stretch, heuristic_baseline, open_axes
 from results_db import Repository
 from results_db.facts import StoredRange
+from results_db.repository import Knowledge
 from search_spaces.fields import problem_fields, restore_problem
 from search_spaces.registry import load_operator
 
 
 def range_answer(docket: Docket, repository: Repository) -> Any:
     """The tiling that a range serves for this problem, or None."""
-    for axis in open_axes(docket.case):
-        ranges = repository.ranges(Stretch(docket.case, axis).key)
-        if (tiling := served_tiling(docket, ranges)) is not None:
+    case = docket.case
+    for axis in () if outranks_ranges(docket.known) else open_axes(case):
+        ranges = repository.ranges(Stretch(case, axis).key)
+        if (tiling := served_tiling(case, docket.incumbent, docket.policy, ranges)) is not None:
             return tiling
     return None
 
 
-def served_tiling(docket: Docket, ranges: Sequence[StoredRange]) -> Any:
-    """The fastest that these ranges of the problem serve at its size, or None."""
-    if docket.known.measurements:
-        return None  # A device's word on this very size outranks the model's on a range.
-    tilings = [each for stored in ranges if (each := _served_by(stored, docket)) is not None]
-    if len(tilings) > 1:
-        tilings.sort(key=lambda tiling: docket.case.time_us(tiling) or np.inf)
-    return tilings[0] if tilings else None
+def outranks_ranges(known: Knowledge) -> bool:
+    """A device's word on one size counts for more than the model's on a range."""
+    return bool(known.measurements)
 
 
-def _served_by(stored: StoredRange, docket: Docket) -> Any:
-    case, policy = docket.case, docket.policy
-    stretch, size = Stretch(case, stored.axis), getattr(case.problem, stored.axis)
-    found = next((each for each in stored.pieces if each.first <= size <= each.last), None)
-    if found is None or not (piece := judged(found, stretch, policy)).served:
+def served_tiling(
+    case: Case, incumbent: Incumbent, policy: Policy, ranges: Sequence[StoredRange]
+) -> Any:
+    """The fastest that these ranges of the problem serve at its size, or None.
+
+    A piece was judged on some of its sizes, and perhaps under another model or baseline. So the
+    size must pass today's rules, and earn a served verdict of its own as well.
+    """
+    offers = [each for stored in ranges if (each := _offer(stored, case, policy)) is not None]
+    if not offers:
         return None
-    if (tiling := stretch.legal_tiling(case, found.plan)) is None:
-        return None
-    # A repair speaks for the piece's faulty sizes alone, and any verdict for its own model and
-    # baseline alone. Otherwise the size has to earn a verdict of its own.
-    as_weighed = stored.model == case.model_fingerprint and docket.incumbent == Incumbent()
-    if (as_weighed and piece.verdict != "repair") or _gains_alone(docket, tiling):
+    time_us, tiling = min((case.time_us(each) or inf, each) for each in offers)
+    baseline, baseline_tiling = cost_baseline(case, incumbent, with_alternatives=False)
+    if baseline.fault or baseline.time_us is None:
         return tiling
-    return None
-
-
-def _gains_alone(docket: Docket, tiling: Any) -> bool:
-    case, policy = docket.case, docket.policy
-    baseline, baseline_tiling = cost_baseline(case, docket.incumbent, with_alternatives=False)
+    if policy.marginal:  # Any gain will do, which spares moving the rates.
+        return tiling if time_us < baseline.time_us else None
     winner = compare(case, baseline, baseline_tiling, tiling)
     untimed = case.model.untimed(case.problem, case.platform)
-    verdict = verdict_of(baseline, winner, policy.min_speedup, untimed)
-    return is_served(verdict, marginal=policy.marginal)
+    return tiling if verdict_of(baseline, winner, policy.min_speedup, untimed) == "clear" else None
+
+
+def _offer(stored: StoredRange, case: Case, policy: Policy) -> Any:
+    stretch, size = Stretch(case, stored.axis), getattr(case.problem, stored.axis)
+    piece = next((each for each in stored.pieces if each.first <= size <= each.last), None)
+    if piece and judged(piece, stretch, policy).served:
+        return stretch.legal_tiling(case, piece.plan)
+    return None
 
 
 def recall_ranges(

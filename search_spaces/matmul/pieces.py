@@ -5,20 +5,22 @@ an even share for each of `grid` cores, rounded up to a multiple of `unit`.
 """
 
 from itertools import product as combinations
+from math import lcm
 
 from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, minimum, round_up
 from search_spaces.fields import Record, require_tiling_fields
 from search_spaces.matmul.problem import MatmulProblem, geometry
-from search_spaces.matmul.record import CUBE_FIELDS, cube_decisions
-from search_spaces.matmul.tiling import MatmulTiling, block_count
+from search_spaces.matmul.record import CUBE_FIELDS, decisions, scale_factors
+from search_spaces.matmul.tiling import MatmulTiling, block_count, cores_to_launch
 from search_spaces.platforms import Platform
 from search_spaces.stretching import Plan, Stretching
 
 _LINE_BYTES = (256, 512)  # Rows that start on such a boundary are copied fastest.
 
 
-def _kept_names(axis: str) -> list[str]:
-    return [name for name, field in CUBE_FIELDS.items() if field not in ("cores", f"core_{axis}")]
+def _kept_names(problem: MatmulProblem, axis: str) -> list[str]:
+    names = [name for name, field in CUBE_FIELDS.items() if field not in ("cores", f"core_{axis}")]
+    return [*names, "mxTypePara"] if problem.mx else names
 
 
 def _core_extent(size: int, grid: Column, unit: Column) -> Column:
@@ -34,24 +36,30 @@ def plans_from(
     used = ceil_div(size, extent)
     widest = max(used, product.cores * used // block_count(product, tiling))
     lines = (int(line // product.element_bytes) for line in _LINE_BYTES)
+    asked = problem.core_range(axis)[2]
+    units = {lcm(unit, asked) for unit in (CUBE_EDGE, base, *lines)}
     splits = [
         (grid, unit)
-        for grid, unit in combinations(sorted({used, widest}), sorted({CUBE_EDGE, base, *lines}))
+        for grid, unit in combinations(sorted({used, widest}), sorted(units))
         if _core_extent(size, grid, unit) == extent
     ]
-    decided = cube_decisions(tiling)
-    kept = {name: decided[name] for name in _kept_names(axis)}
+    decided = decisions(problem, platform, tiling)
+    kept = {name: int(decided[name]) for name in _kept_names(problem, axis)}
     # An extent that no usual split gives was asked for, so it stays as it is.
     return [{"grid": grid, "unit": unit} | kept for grid, unit in splits or [(widest, extent)]]
 
 
 def tiling_from(problem: MatmulProblem, platform: Platform, axis: str, plan: Plan) -> MatmulTiling:
-    names = _kept_names(axis)
+    names = _kept_names(problem, axis)
     require_tiling_fields(plan, ("grid", "unit", *names))
-    extent = _core_extent(getattr(problem, axis), plan["grid"], plan["unit"])
-    kept = {CUBE_FIELDS[name]: plan[name] for name in names}
-    tiling = MatmulTiling(**kept, **{f"core_{axis}": extent})
-    return tiling._replace(cores=block_count(geometry(problem, platform), tiling))
+    decided = {CUBE_FIELDS[name]: plan[name] for name in names if name in CUBE_FIELDS}
+    if problem.mx:
+        decided |= scale_factors(plan["mxTypePara"])
+    shared_out = _core_extent(getattr(problem, axis), plan["grid"], plan["unit"])
+    if problem.single_shape:  # The caller has fixed the extents.
+        shared_out = problem.single_shape["mn".index(axis)]
+    tiling = MatmulTiling(**decided, **{f"core_{axis}": shared_out})
+    return tiling._replace(cores=cores_to_launch(problem, geometry(problem, platform), tiling))
 
 
 STRETCHING = Stretching(axes=("m", "n"), plans_from=plans_from, tiling_from=tiling_from)

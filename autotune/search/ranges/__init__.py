@@ -1,5 +1,5 @@
 """Tuning a range: a problem in which one size changes at run time.
 
-A few sizes are searched alone, and their winners become plans. Every plan is then costed at every
-size, and the range is cut into pieces that each keep to one plan.
+A few sizes are searched alone, and their winners become plans. A survey then costs every plan at
+many more sizes, and the range is cut into pieces that each keep to one plan.
 """

@@ -1,5 +1,6 @@
-"""The cheapest way to cut a row of cells into a limited number of pieces."""
+"""The cheapest way to cut a row of sizes into a limited number of pieces."""
 
+from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
@@ -9,35 +10,35 @@ from autotune.search.landscape import Times
 
 
 class Cut(NamedTuple):
-    first_cell: int
-    last_cell: int
+    places: slice  # In the row.
     option: int
 
 
-def cheapest_cuts(losses: Times, most_pieces: int, price_of_piece: float) -> list[Cut]:
-    """Each piece takes one option for all its cells. `losses` is by cell and option.
+def cheapest_cuts(
+    losses: Iterable[Times], options: int, most_pieces: int, price_of_piece: float
+) -> list[Cut]:
+    """Each piece takes one option for all its sizes. `losses` has each size's, by option.
 
-    This is dynamic programming: at each cell, a piece either goes on, or begins after the
-    cheapest way to end one piece fewer at the cell before.
+    This is dynamic programming: at each size, a piece either goes on, or begins after the
+    cheapest way to end one piece fewer at the size before.
     """
-    cells, options = losses.shape
     # By the number of earlier pieces, and by the option of the piece that is open.
     totals = np.full((most_pieces, options), inf)
     totals[0] = 0
     starts = np.zeros(totals.shape, np.intp)
     counts = np.arange(most_pieces)
-    best_options = np.empty((cells, most_pieces), np.intp)
-    best_starts = np.empty_like(best_options)
-    for cell, cell_losses in enumerate(losses):
-        totals += cell_losses
-        best_options[cell] = best = totals.argmin(axis=1)
-        best_starts[cell] = starts[counts, best]
+    best_options, best_starts = [], []  # By place, and by the number of earlier pieces.
+    for place, own_losses in enumerate(losses):
+        totals += own_losses
+        best_options.append(best := totals.argmin(axis=1))
+        best_starts.append(starts[counts, best])
         ended = totals[counts, best]
         anew = ended[:-1, None] + price_of_piece
-        starts[1:][anew < totals[1:]] = cell + 1
+        starts[1:][anew < totals[1:]] = place + 1
         np.minimum(totals[1:], anew, out=totals[1:])
-    cuts, last = [], cells - 1
+    cuts, stop = [], len(best_starts)
     for earlier in range(int(ended.argmin()), -1, -1):
-        cuts.append(Cut(int(best_starts[last, earlier]), last, int(best_options[last, earlier])))
-        last = cuts[-1].first_cell - 1
+        start = int(best_starts[stop - 1][earlier])
+        cuts.append(Cut(slice(start, stop), int(best_options[stop - 1][earlier])))
+        stop = start
     return cuts[::-1]

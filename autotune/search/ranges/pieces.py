@@ -1,105 +1,92 @@
 """What a piece's verdict rests on. A piece is as strong as its weakest size."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from autotune.core.case import Case
-from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, compare
+import numpy as np
+
+from autotune.core.verdicts import compare
+from autotune.search.landscape import Times
 from autotune.search.ranges.sizes import Stretch, heuristic_baseline
-from autotune.search.ranges.survey import SIZES_PER_SEARCH, Baselines
-from cost import pipeline
+from autotune.search.ranges.survey import Findings
 from results_db.facts import Baseline, Comparison, StoredPiece
-from search_spaces.stretching import Plan
+from search_spaces.errors import AutotuneError
+from search_spaces.fields import Record
 
 _NO_PROBLEM = Baseline(source="heuristic", tiling=None, time_us=None)
 
 
-class _Size(NamedTuple):
-    size: int
-    case: Case
-    baseline: Baseline
-    baseline_tiling: Any
-    tiling: Any  # None where the heuristic answers.
-    time_us: float | None
-
-    @property
-    def speedup(self) -> float:
-        if self.baseline.fault or not (self.baseline.time_us and self.time_us):
-            return inf
-        return self.baseline.time_us / self.time_us
-
-    def compared(self) -> Comparison:
-        return compare(self.case, self.baseline, self.baseline_tiling, self.tiling)
-
-
-class Weighing(NamedTuple):
-    """A job for a worker: one plan against the heuristic, at every size of a piece."""
+class Surveyed(NamedTuple):
+    """A range, or a part of one. Each sequence has an item for each surveyed size."""
 
     stretch: Stretch
-    sizes: range
-    plan: Plan | None
-    shares: Mapping[int, float]  # Of the range's calls, by size.
-    baselines: Baselines  # Those that are known already.
+    sizes: Sequence[int]
+    spans: Sequence[range]  # The sizes that it stands for.
+    shares: Times  # Theirs, of the range's calls.
+    findings: Findings
 
-    @property
-    def case(self) -> Case:
-        return self.stretch.case
+    def part(self, places: slice) -> "Surveyed":
+        findings = Findings(*(column[places] for column in self.findings))
+        own = self.sizes[places], self.spans[places], self.shares[places]
+        return Surveyed(self.stretch, *own, findings)
 
-    @property
-    def effort(self) -> float:
-        return len(self.sizes) / SIZES_PER_SEARCH
+    def as_piece(self, plans: Sequence[Record], chosen: int | None) -> StoredPiece:
+        if chosen is None or (self.findings.times_us[:, chosen] == inf).all():
+            return self._left_to_the_heuristic()
+        return self._following(plans[chosen], chosen)
 
-    def run(self) -> StoredPiece:
-        sizes = [self._costed(*each) for each in self.stretch.cases(self.sizes)]
-        planned = [each for each in sizes if each.tiling is not None]
-        weakest_size, baseline, winner = self.sizes.start, _NO_PROBLEM, None
-        if planned:
-            weakest_size, baseline, winner = _weakest(planned)
-        elif sizes:
-            weakest_size, baseline = sizes[0].size, sizes[0].baseline
+    def _left_to_the_heuristic(self) -> StoredPiece:
+        size = self.sizes[int(self.findings.faulty.argmax())]
+        baseline = heuristic_baseline(case)[0] if (case := self.stretch.at(size)) else _NO_PROBLEM
+        return self._piece(None, self.findings.baseline_us, size, baseline, None)
+
+    def _following(self, plan: Record, column: int) -> StoredPiece:
+        found, times_us = self.findings, self.findings.times_us[:, column]
+        planned = times_us < inf
+        size = self.sizes[self._deciding_place(times_us)]
+        case = self.stretch.at(size)
+        if case is None or (tiling := self.stretch.legal_tiling(case, plan)) is None:
+            raise AutotuneError(f"the plan for {self.stretch.axis}={size} breaks a rule")
+        baseline, baseline_tiling = heuristic_baseline(case)
+        winner = compare(case, baseline, baseline_tiling, tiling)
+        if winner.least_speedup is not None:
+            least = np.nanmin(found.least_speedups[planned, column], initial=winner.least_speedup)
+            winner = replace(winner, least_speedup=float(least))
+        answered_us = np.where(planned, times_us, found.baseline_us)
+        return self._piece(plan, answered_us, size, baseline, winner)
+
+    def _deciding_place(self, times_us: Times) -> int:
+        """A size that needs a repair, else a doubtful one, else that with the least speed-up."""
+        found = self.findings
+        keys = found.baseline_us / times_us, ~found.doubtful, ~found.faulty, times_us == inf
+        return int(np.lexsort(keys)[0])
+
+    def _piece(
+        self,
+        plan: Record | None,
+        times_us: Times,
+        size: int,
+        baseline: Baseline,
+        winner: Comparison | None,
+    ) -> StoredPiece:
+        # Where CANN's tiling has no time, ours stands in for it, so that no gain is claimed.
+        baseline_us = self.findings.baseline_us
         return StoredPiece(
-            first=self.sizes.start,
-            last=self.sizes[-1],
-            plan=dict(self.plan) if self.plan and planned else None,
-            weakest_size=weakest_size,
+            first=self.spans[0][0],
+            last=self.spans[-1][-1],
+            plan=plan,
+            weakest_size=size,
             baseline=baseline,
             winner=winner,
-            share=sum(self.shares.get(size, 0.0) for size in self.sizes),
-            # Where CANN's tiling has no time, ours stands in for it, so that no gain is claimed.
-            baseline_us=self._mean({s.size: s.baseline.time_us or s.time_us for s in sizes}),
-            time_us=self._mean({each.size: each.time_us for each in sizes}),
+            share=float(self.shares.sum()),
+            baseline_us=self._mean(np.where(np.isnan(baseline_us), times_us, baseline_us)),
+            time_us=self._mean(times_us),
         )
 
-    def _costed(self, size: int, case: Case) -> _Size:
-        baseline, baseline_tiling = self.baselines.get(size) or heuristic_baseline(case)
-        time_us = baseline.time_us
-        if (tiling := self.stretch.legal_tiling(case, self.plan)) is not None:
-            time_us = float(pipeline.time_us(case.machine, case.work(tiling)))
-        return _Size(size, case, baseline, baseline_tiling, tiling, time_us)
-
-    def _mean(self, times_us: dict[int, float | None]) -> float | None:
-        timed = {size: time_us for size, time_us in times_us.items() if time_us is not None}
-        shares = [self.shares.get(size, 0.0) for size in timed]
-        return fmean(timed.values(), shares if any(shares) else None) if timed else None
-
-
-def _weakest(sizes: list[_Size]) -> tuple[int, Baseline, Comparison]:
-    """The size with the least speed-up, burdened with the doubts that any other size has."""
-    weakest = min(sizes, key=lambda each: each.speedup)
-    faulty = next((each for each in sizes if each.baseline.fault), None)
-    if faulty and weakest.speedup > 1:
-        return faulty.size, faulty.baseline, faulty.compared()
-    winner = weakest.compared()
-    # Below this, the piece is marginal under any policy, so the other sizes add nothing.
-    if weakest.speedup >= MIN_SPEEDUP_WITH_RATES_MOVED:
-        others = [each.compared() for each in sizes]
-        winner = replace(
-            winner,
-            least_speedup=min(each.least_speedup or 0.0 for each in others),
-            blind_spot=next(filter(None, (each.blind_spot for each in others)), None),
-        )
-    approximate = any(each.baseline.approximate for each in sizes)
-    return weakest.size, replace(weakest.baseline, approximate=approximate), winner
+    def _mean(self, times_us: Times) -> float | None:
+        if not (timed := np.isfinite(times_us)).any():
+            return None
+        shares = self.shares[timed]
+        return float(np.average(times_us[timed], weights=shares if shares.any() else None))

@@ -11,6 +11,8 @@ from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 from search_spaces.stretching import Plan, Stretching
 
+SIZES_PER_SEARCH = 10  # Judging this many sizes takes about as long as one search.
+
 
 def heuristic_baseline(case: Case) -> tuple[Baseline, Any]:
     return cost_baseline(case, Incumbent(), with_alternatives=False)

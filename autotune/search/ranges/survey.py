@@ -1,51 +1,36 @@
-"""Every plan against the heuristic at every size, summed over cells of neighbouring sizes."""
+"""Every plan against the heuristic, size by size."""
 
 from collections.abc import Mapping, Sequence
-from math import inf
+from contextlib import suppress
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.core.case import Case
-from autotune.core.verdicts import MIN_SPEEDUP, MIN_SPEEDUP_WITH_RATES_MOVED, compare
+from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY
 from autotune.search.landscape import Times
-from autotune.search.ranges.sizes import Stretch, heuristic_baseline
+from autotune.search.ranges.sizes import SIZES_PER_SEARCH, Stretch, heuristic_baseline
 from cost import pipeline
-from results_db.facts import Baseline
-from search_spaces.rules import all_hold
-from search_spaces.space import pick
+from search_spaces.errors import HeuristicError
+from search_spaces.rules import Severity, all_hold
 from search_spaces.stretching import Plan
 
-SIZES_PER_SEARCH = 10  # Costing this many sizes takes about as long as one search.
-_CELLS_PER_DOUBLING = 128
-# At this loss against a size's best plan, the loss counts double: no size may be given up.
-_PAINFUL_LOSS = 0.02
-_WORTH_OF_CLEAR = 0.02  # Of a gain that is served by default, against one under --marginal.
-_LOSS_OF_A_FAULT = 10.0
-_LEAST_GAIN = 1 + 1e-9  # Columns and single tilings round differently.
 
-Baselines = dict[int, tuple[Baseline, Any]]  # By size, each with its tiling.
+class Findings(NamedTuple):
+    """Of one size. With a row for each size, the same class holds those of a whole range."""
 
-
-def cells_of(sizes: range) -> list[range]:
-    """Pieces begin and end between cells: single sizes at first, and later wider, aligned runs."""
-
-    def ends_cell(size: int) -> bool:
-        width = 1 << max(0, ((size - sizes.start) // _CELLS_PER_DOUBLING).bit_length() - 1)
-        return size % width == 0 or size == sizes[-1]
-
-    stops = [size + 1 for size in sizes if ends_cell(size)]
-    return list(map(range, [sizes.start, *stops], stops))
+    baseline_us: Any  # NaN where CANN's tiling has no time, or the size is not a valid problem.
+    faulty: Any  # CANN's tiling cannot run.
+    doubtful: Any  # CANN's tiling is approximate, or one that the model does not cover.
+    times_us: Times  # By plan; infinite where its tiling may not be served.
+    # By plan, the least speed-up with each rate moved. NaN where no gain could be clear anyway.
+    least_speedups: Times
 
 
-def plan_of(option: int, plans: Sequence[Plan]) -> Plan | None:
-    """A cell's options are the heuristic, then every plan, then every plan as a clear gain."""
-    return plans[(option - 1) % len(plans)] if option else None
-
-
-class Surveyed(NamedTuple):
-    losses: Times  # By cell and option; infinite where the option will not do.
-    baselines: Baselines
+def joined(parts: Sequence[Findings]) -> Findings:
+    return Findings(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Survey(NamedTuple):
@@ -54,8 +39,7 @@ class Survey(NamedTuple):
     stretch: Stretch
     plans: Plan  # As columns.
     pins: Mapping[str, int | str]
-    cells: Sequence[range]
-    weights: Mapping[int, float]
+    sizes: Sequence[int]
 
     @property
     def case(self) -> Case:
@@ -63,48 +47,72 @@ class Survey(NamedTuple):
 
     @property
     def effort(self) -> float:
-        return sum(map(len, self.cells)) / SIZES_PER_SEARCH
+        return len(self.sizes) / SIZES_PER_SEARCH
 
-    def run(self) -> Surveyed:
-        plan_count = len(next(iter(self.plans.values())))
-        losses, baselines = np.zeros((len(self.cells), 1 + 2 * plan_count)), {}
-        for cell, sizes in zip(losses, self.cells, strict=True):
-            for size, case in self.stretch.cases(sizes):
-                baselines[size] = heuristic_baseline(case)
-                cell += self.weights[size] * self._losses(case, *baselines[size])
-        return Surveyed(losses, baselines)
+    @property
+    def _plan_count(self) -> int:
+        return len(next(iter(self.plans.values())))
 
-    def _times_us(self, case: Case, tilings: Any) -> Times:
-        rules = case.operator.rules(case.problem, case.platform, tilings)
-        decided = case.operator.decisions(case.problem, case.platform, tilings)
-        pinned = (decided[name] == pin for name, pin in self.pins.items())
-        allowed = all_hold((*pinned, *(rule.holds for rule in rules)))
-        return np.where(allowed, pipeline.time_us(case.machine, case.work(tilings)), inf)
+    def run(self) -> Findings:
+        nothing = Findings(nan, False, False, *np.full((2, self._plan_count), inf))
+        cases = map(self.stretch.at, self.sizes)
+        rows = [self._findings(case) if case else nothing for case in cases]
+        return Findings(*map(np.array, zip(*rows, strict=True)))
 
-    def _losses(self, case: Case, baseline: Baseline, baseline_tiling: Any) -> Times | float:
-        """What each option loses at one size, as a share of the best time there."""
+    def _findings(self, case: Case) -> Findings:
+        """CANN's tiling is costed as one more row, since a row is far cheaper than a call."""
         tilings = self.stretch.tiling(case, self.plans)
-        times_us = self._times_us(case, tilings)
-        if (best_us := times_us.min()) == inf:
-            return 0.0  # The heuristic answers here, whatever the piece has.
-        if baseline.fault or baseline.time_us is None:
-            lost = _pain(times_us / best_us - 1)
-            return np.concatenate([[_pain(_LOSS_OF_A_FAULT)], lost, lost])
-        speedups = baseline.time_us / times_us
-        best_us = min(best_us, baseline.time_us)
-        lost = np.where(speedups > _LEAST_GAIN, _pain(times_us / best_us - 1), inf)
-        clear = speedups >= MIN_SPEEDUP
-        if clear.any():
-            # The best plan's margin when rates move stands in for that of the others.
-            best = pick(tilings, (int(times_us.argmin()),))
-            margin = compare(case, baseline, baseline_tiling, best).least_speedup or 0.0
-            clear &= margin * best_us / times_us >= MIN_SPEEDUP_WITH_RATES_MOVED
-        unimproved = baseline.time_us / best_us - 1
-        forgone = _WORTH_OF_CLEAR * unimproved * clear.any()
-        return np.concatenate(
-            [[_pain(unimproved) + forgone], lost + forgone, np.where(clear, lost, inf)]
-        )
+        with suppress(HeuristicError, ArithmeticError):
+            choice = case.heuristic()
+            blind_spot = case.model.blind_spot(case.problem, case.platform, choice.tiling)
+            with np.errstate(divide="raise", invalid="raise"):
+                rows = self._costed(case, self._as_rows(tilings, choice.tiling))
+            if rows.runs[-1]:
+                return Findings(
+                    rows.times_us[-1],
+                    False,
+                    choice.approximate or blind_spot is not None,
+                    rows.served_us[:-1],
+                    _least_speedups(case, rows),
+                )
+        baseline, _ = heuristic_baseline(case)
+        times_us = self._costed(case, self._as_rows(tilings)).served_us
+        unknown = np.full_like(times_us, nan)
+        return Findings(baseline.time_us or nan, True, False, times_us, unknown)
+
+    def _as_rows(self, tilings: Any, *more: Any) -> Any:
+        """Upright columns, so that they broadcast against a row of machines."""
+        rows = np.empty((len(tilings), self._plan_count + len(more), 1), np.int64)
+        for column, planned, *others in zip(rows, tilings, *more, strict=True):
+            column[: self._plan_count, 0] = planned
+            column[self._plan_count :, 0] = others
+        return type(tilings)(*rows)
+
+    def _costed(self, case: Case, tilings: Any) -> "_Costed":
+        where = case.problem, case.platform, tilings
+        rules = list(case.operator.rules(*where))
+        runs = all_hold(rule.holds for rule in rules if rule.severity is Severity.FAULT)
+        others = [rule.holds for rule in rules if rule.severity is not Severity.FAULT]
+        if self.pins:
+            decided = case.operator.decisions(*where)
+            others += [decided.get(name) == pin for name, pin in self.pins.items()]
+        work = case.work(tilings)
+        times_us = pipeline.time_us(case.machine, work)
+        served_us = np.where(runs & all_hold(others), times_us, inf)
+        return _Costed(work, np.ravel(runs), times_us.ravel(), served_us.ravel())
 
 
-def _pain(loss: Any) -> Any:
-    return loss * (1 + loss / _PAINFUL_LOSS)
+class _Costed(NamedTuple):
+    work: Any
+    runs: NDArray[np.bool_]
+    times_us: Times
+    served_us: Times  # Infinite where the tiling breaks any rule or pin.
+
+
+def _least_speedups(case: Case, rows: _Costed) -> Times:
+    """Against the last row."""
+    if rows.times_us[-1] / rows.served_us[:-1].min() < MIN_SPEEDUP_WITH_RATES_MOVED:
+        return np.full(len(rows.times_us) - 1, nan)
+    times_us = pipeline.time_us(case.machine.with_each_rate_moved(RATE_UNCERTAINTY), rows.work)
+    least: Times = (times_us[-1] / times_us[:-1]).min(axis=1)
+    return least
