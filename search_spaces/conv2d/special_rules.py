@@ -80,6 +80,7 @@ def _small_rules(conv: Geometry, tiling: Conv2dTiling) -> Iterator[Rule]:
         "small-rows",
         fewest_rows >= 1,
         lambda: f"with hoDim={tiling.ho_dim}, one core's input lies wholly in the padding",
+        Severity.FAULT,
     )
     needed = _input_bytes(conv, tiling) + resident_bytes(conv, tiling)
     yield buffer_rule("small-l1", "L1", needed, conv.platform.l1_bytes)
@@ -144,6 +145,7 @@ def _depthwise_rules(conv: Geometry, tiling: Conv2dTiling) -> Iterator[Rule]:
             f"the depthwise kernel gives a core {core_rows(conv, tiling)} pixels, not "
             f"{tiling.core_ho}, and so copies {copied} bytes into {reserved}"
         ),
+        Severity.FAULT,
     )
     yield Rule(
         "dw-tail",
@@ -152,12 +154,14 @@ def _depthwise_rules(conv: Geometry, tiling: Conv2dTiling) -> Iterator[Rule]:
             f"{problem.groups} groups in packs of {conv.merged_groups} leave a short last pack, of "
             "which the depthwise kernel writes only one output channel for each input channel"
         ),
+        Severity.FAULT,
     )
     if problem.bias:
         yield Rule(
             "dw-bias",
             tiling.l0_n >= conv.cout,
             lambda: f"nL0={tiling.l0_n} is below {conv.cout}, so later tiles get the wrong bias",
+            Severity.FAULT,
         )
         table_bytes = conv.platform.bias_table_bytes
         yield buffer_rule("dw-bias", "bias table", BIAS_ENTRY_BYTES * channels, table_bytes)

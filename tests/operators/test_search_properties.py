@@ -80,6 +80,10 @@ def test_columns_agree_with_single_tilings(op, data):
             assert case.judge(single).may_win == allowed[cell]
             if allowed[cell]:
                 assert case.time_us(single) == pytest.approx(times[cell])
+                # CANN sees only the record, which must select the kernel that was judged.
+                as_recorded = case.read(case.write(single))
+                assert case.judge(as_recorded).may_win
+                assert case.time_us(as_recorded) == pytest.approx(times[cell])
 
 
 @settings(max_examples=2)
