@@ -94,6 +94,20 @@ def test_the_model_follows_published_timings(shared_lines):
     assert median(errors) <= 0.15
 
 
+def test_short_output_rows_are_as_slow_as_the_device_showed(shared_lines):
+    """These timings are what the large gain on a pixel shuffle rests on."""
+    short_rows = [
+        row
+        for row in shared_lines("measured/transpose.jsonl")
+        if row.get("soc_proxy") == SOC_950 and row["shape"][row["perm"][-1]] <= 4
+    ]
+    assert len(short_rows) == 2
+    for row in short_rows:
+        case = transpose(row["shape"], row["perm"], row["dtype"])
+        assert row["time_us"] > 8 * case.roofline_us()
+        assert case.time_us(case.heuristic().tiling) == pytest.approx(row["time_us"], rel=0.25)
+
+
 def test_the_model_agrees_with_most_of_the_vendors_retuning(shared_lines):
     agrees = []
     for vector in shared_lines("golden/transpose_tuned.jsonl"):
