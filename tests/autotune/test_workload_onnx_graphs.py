@@ -242,6 +242,7 @@ PRODUCT_INPUTS = f"""(float[6,8] x, int8[6,8] q, int8[8,4] w, float[6,1] rows, {
 @pytest.mark.parametrize(("nodes", "expected"), QUANTISED_PRODUCTS.values(), ids=QUANTISED_PRODUCTS)
 def test_quantised_products(read, nodes, expected):
     text, sizes = f"{PRODUCT_INPUTS} {{ {nodes} }}", {"m": 6, "n": 4, "k": 8}
+    assert_lines(read(text, "--dtype", "fp16").lines, [{"op": "quant_matmul"} | sizes | expected])
     assert_lines(read(text, "--matmul-api").lines, [{"op": "matmul", "dtype": "int8"} | sizes])
 
 

@@ -15,6 +15,7 @@ RIGHT_VALUES = {
     "function_opset.onnx": {"m": 64, "n": 320, "k": 128},
     "dim_value_info.onnx --dim batch=2": {"op": "conv2d", "batch": 2},
     "float8.onnx": {"op": "transpose", "dtype": "float8_e4m3fn"},
+    "matmul_integer.onnx": {"op": "quant_matmul", "m": 128, "n": 512, "k": 256},
     "ascend_quant.onnx": {"op": "conv2d", "dtype": "int8"},
     "sub_format.csv": {"kh": 3, "kw": 3, "groups": 32},
     "matmul_common.csv": {"op": "matmul_v3", "observed_kernel": "MatMulV2"},

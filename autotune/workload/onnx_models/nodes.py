@@ -14,12 +14,13 @@ from autotune.workload.onnx_models.tracing import inner_nodes
 from autotune.workload.onnx_models.values import Basis, Step, Value, attributes_of
 from autotune.workload.options import ReadOptions
 from autotune.workload.ways_in import NO_TUNER, Readers, UntunableError
-from search_spaces.dtypes import DTYPE_BYTES, canonical_dtype
+from search_spaces.dtypes import DTYPE_BITS, canonical_dtype
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 
 _LOWERED = ("float16", "bfloat16", "float32", "float64")
-_FLOAT8_NAMES = {name.replace("_", "").upper(): name for name in DTYPE_BYTES if "_" in name}
+# ONNX writes float8_e5m2 as FLOAT8E5M2.
+_NARROW_FLOATS = {name.replace("_", "").upper(): name for name in DTYPE_BITS if "_" in name}
 
 
 class NodeReader:
@@ -78,7 +79,7 @@ class NodeReader:
     def _dtype(self, element_type: int) -> str:
         name = TensorProto.DataType.Name(element_type)
         try:
-            dtype = _FLOAT8_NAMES.get(name) or canonical_dtype(name)
+            dtype = _NARROW_FLOATS.get(name) or canonical_dtype(name)
         except ProblemError:
             raise UntunableError(f"{NO_TUNER} for the type {name.lower()}") from None
         return self._precision if self._precision and dtype in _LOWERED else dtype
