@@ -15,6 +15,7 @@ NAMES = (
     "repository",
     "logs",
     "models",
+    "language_model",
     "report",
 )
 

@@ -12,7 +12,7 @@ from autotune.cli.totals_text import totals_text
 from autotune.core.outcome import Outcome
 from autotune.core.verdicts import MIN_SPEEDUP
 from autotune.report.text import assignments, figure
-from autotune.report.totals import totals
+from autotune.report.totals import Total, selected_steps, totals
 from search_spaces.platforms import Platform
 
 _MOST_ROWS = 200  # Of one chip's table; nobody reads more in a terminal.
@@ -24,15 +24,19 @@ def show_outcomes(outcomes: list[Outcome]) -> None:
     by_chip: dict[Platform, list[Outcome]] = {}
     for outcome in outcomes:
         by_chip.setdefault(outcome.task.case.platform, []).append(outcome)
+    listed: list[Outcome] = []
     for platform, on_chip in by_chip.items():
-        terminal.print(_table(platform, _costliest(on_chip)))
-        if len(on_chip) > _MOST_ROWS:
+        sums = totals(on_chip)
+        listed += (rows := _costliest(_in_selected_steps(on_chip, sums)))
+        terminal.print(_table(platform, rows))
+        if len(rows) < len(on_chip):
+            which = " costliest" if len(rows) == _MOST_ROWS else " in the steps below,"
             terminal.print(
-                f"These are the {_MOST_ROWS} costliest of {len(on_chip):,} problems; "
+                f"These are the {len(rows)}{which} of {len(on_chip):,} problems; "
                 "--json and `autotune report` give all."
             )
-        terminal.print(f"\n{totals_text(totals(on_chip), terminal.width)}\n")
-    for outcome in outcomes[:_MOST_ROWS]:
+        terminal.print(f"\n{totals_text(sums, terminal.width)}\n")
+    for outcome in listed:
         for remark in _remarks(outcome):
             terminal.print(printable(f"{outcome.task.entry.name}: {remark}"))
     if any(outcome.standing.measured for outcome in outcomes):
@@ -68,6 +72,11 @@ def _remarks(outcome: Outcome) -> Iterator[str]:
             f"the baseline stays. The best pinned tiling is modelled at {pinned.time_us:.1f} us: "
             f"{assignments(pinned.tiling)}"
         )
+
+
+def _in_selected_steps(outcomes: list[Outcome], sums: list[Total]) -> list[Outcome]:
+    shown = {step.tokens for step in selected_steps([each for each in sums if each.tokens])}
+    return [each for each in outcomes if each.task.entry.tokens in (None, *shown)]
 
 
 def _costliest(outcomes: list[Outcome]) -> list[Outcome]:

@@ -80,3 +80,16 @@ def test_an_observed_kernel_outranks_the_rules_and_is_remembered(cli):
         count, run = exported(cli)
         assert count == entries
     assert any("seen to run as MatMulV2" in line.get("held_back", "") for line in run.lines)
+
+
+def test_a_profile_says_how_much_of_its_time_a_bank_can_reach(cli):
+    header = "Op Name,OP Type,Task Duration(us),Input Shapes,Input Data Types,Input Formats,"
+    product = '"64,512;512,{0}",FLOAT16;FLOAT16,ND;ND,"64,{0}",FLOAT16,ND'
+    Path("op_summary.csv").write_text(
+        f"{header}Output Shapes,Output Data Types,Output Formats\n"
+        f"a,MatMulV3,30,{product.format(256)}\n"
+        f"b,MatMulV2,50,{product.format(128)}\n"
+        'c,Add,20,"8;8",FLOAT16;FLOAT16,ND;ND,8,FLOAT16,ND\n'
+    )
+    run = cli("tune", "op_summary.csv", "--soc", SOC)
+    assert "a bank can reach 30.0% of the profile's time" in run.err
