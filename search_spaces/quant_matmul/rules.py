@@ -1,7 +1,6 @@
 """When a tiling of the int8 matmul is legal: the rules of any TCubeTiling, and its kernel's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from search_spaces.arithmetic import Column, ceil_div, negate
 from search_spaces.matmul.problem import MAX_FIELD
@@ -119,8 +118,8 @@ def _winner_rules(
     problem: QuantMatmulProblem, platform: Platform, tiling: BankTiling, kernel: Kernel
 ) -> Iterator[Rule]:
     # These kernels pad an NZ operand themselves, so its sizes need no alignment.
-    product = replace(geometry(problem, platform), a_nz=False, b_nz=False)
-    yield from winner_rules(product, kernel)
+    shared = winner_rules(geometry(problem, platform), kernel)
+    yield from (rule for rule in shared if rule.name != "S4")
     yield as_policy(multiple_rule("S2", "baseM", kernel.base_m, problem.m_unit))
     yield as_policy(multiple_rule("S2", "baseN", kernel.base_n, problem.n_unit))
     yield as_policy(range_rule("S1", "the number of shares", kernel.shares, 1, platform.cube_cores))

@@ -1,15 +1,16 @@
 """The TBE heuristic: complete each block of a list, and take the fastest by its own estimate."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, CUBE_EDGE, ceil_div, round_up
 from search_spaces.platforms import Platform
 from search_spaces.quant_matmul.heuristic.tbe.estimate import estimated_cycles
-from search_spaces.quant_matmul.heuristic.tbe.grid import Block, GridChooser
+from search_spaces.quant_matmul.heuristic.tbe.grid import GridChooser
+from search_spaces.quant_matmul.heuristic.tbe.layouts import Block, Layout, Outline
 from search_spaces.quant_matmul.heuristic.tbe.loads import base_depth, k_loads
 from search_spaces.quant_matmul.kernel import whole_load_parts
-from search_spaces.quant_matmul.problem import K_UNIT, QuantMatmulProblem
+from search_spaces.quant_matmul.problem import QuantMatmulProblem
 from search_spaces.quant_matmul.tiling import BankTiling
 
 # The nominal depths for each height and width, in the order that breaks ties.
@@ -36,31 +37,36 @@ _RATED_WITH_TWO_ACCUMULATORS = (Block(64, 64, 2048), Block(128, 128, 1024))
 _BIAS_BYTES, _BIAS_AND_SCALE_BYTES = 4, 12  # Set aside in L1 for each column.
 
 
-def _blocks(problem: QuantMatmulProblem, platform: Platform) -> Iterator[tuple[Block, int]]:
+@lru_cache(maxsize=64)
+def _blocks(outline: Outline, units: tuple[int, int], widest: int) -> tuple[tuple[Block, int], ...]:
     """Cut down to the matrix, each with the accumulators that the estimate assumes for it."""
-    listed = _ONE_FRACTAL_HIGH if problem.m <= CUBE_EDGE else _BLOCKS
-    for (height, width), depths in listed.items():
-        bias_bytes = problem.integer_bias * ACCUMULATOR_BYTES * min(width, problem.n)
-        if bias_bytes > platform.bias_table_bytes:
-            continue
-        rows = round_up(min(height, problem.m), problem.m_unit)
-        columns = round_up(min(width, problem.n), problem.n_unit)
-        for depth in depths:
-            accumulators = 2 if (height, width, depth) in _RATED_WITH_TWO_ACCUMULATORS else 1
-            yield Block(rows, columns, round_up(min(depth, problem.k), K_UNIT)), accumulators
+    listed = _ONE_FRACTAL_HIGH if outline.m == CUBE_EDGE else _BLOCKS
+    blocks = (
+        (
+            Block(
+                round_up(min(height, outline.m), units[0]),
+                round_up(min(width, outline.n), units[1]),
+                min(depth, outline.k),
+            ),
+            2 if (height, width, depth) in _RATED_WITH_TWO_ACCUMULATORS else 1,
+        )
+        for (height, width), depths in listed.items()
+        for depth in depths
+        if not outline.integer_bias or min(width, outline.n) <= widest
+    )
+    return tuple(dict.fromkeys(blocks))
 
 
-def _completed(chooser: GridChooser, block: Block, accumulators: int) -> BankTiling:
-    problem, platform = chooser.problem, chooser.platform
-    grid = chooser.best_grid(block)
-    rows, columns, _ = grid.block
-    load_a, load_b = k_loads(problem, platform, grid)
+@lru_cache(maxsize=256)
+def _completed(outline: Outline, layout: Layout, accumulators: int) -> BankTiling:
+    rows, columns, _ = layout.block
+    load_a, load_b = k_loads(outline, layout)
     return BankTiling(
-        parts_m=whole_load_parts(problem.m, grid.parts_m, rows),
-        parts_n=whole_load_parts(problem.n, grid.parts_n, columns),
+        parts_m=whole_load_parts(outline.m, layout.parts_m, rows),
+        parts_n=whole_load_parts(outline.n, layout.parts_n, columns),
         base_m=rows,
         base_n=columns,
-        base_k=base_depth(platform, grid.block, min(load_a, load_b)),
+        base_k=base_depth(outline, layout.block, min(load_a, load_b)),
         load_ka=load_a,
         load_kb=load_b,
         l0c_buffers=accumulators,
@@ -94,7 +100,11 @@ def _with_buffers(
 
 def tbe_tiling(problem: QuantMatmulProblem, platform: Platform) -> BankTiling:
     chooser = GridChooser(problem, platform)
-    blocks = dict.fromkeys(_blocks(problem, platform))
-    candidates = dict.fromkeys(_completed(chooser, *block) for block in blocks)
+    biased_columns = platform.bias_table_bytes // ACCUMULATOR_BYTES
+    blocks = _blocks(chooser.outline, (problem.m_unit, problem.n_unit), biased_columns)
+    candidates = dict.fromkeys(
+        _completed(chooser.outline, chooser.best_layout(block), accumulators)
+        for block, accumulators in blocks
+    )
     best = min(candidates, key=lambda tiling: estimated_cycles(problem, platform, tiling))
     return _with_buffers(problem, platform, best)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
 from search_spaces.platforms import Platform
-from search_spaces.quant_matmul.heuristic.tbe.rates import Bus, LoadRates
+from search_spaces.quant_matmul.heuristic.tbe.rates import Bus, LoadRates, load_rates, store_rate
 from search_spaces.quant_matmul.heuristic.tbe.requests import Copy
 from search_spaces.quant_matmul.problem import QuantMatmulProblem
 from search_spaces.quant_matmul.tiling import BankTiling
@@ -52,7 +52,7 @@ class _Estimate:
             problem.m, tiling.parts_m, tiling.base_m, tiling.load_ka, depth, not problem.trans_a
         )
         b = _side(problem.n, tiling.parts_n, tiling.base_n, tiling.load_kb, depth, problem.trans_b)
-        self.a, self.b, self.bus = a, b, Bus(platform, a.parts * b.parts)
+        self.a, self.b, self.bus = a, b, Bus(platform.l2_bytes, a.parts * b.parts)
         many = self.bus.busy_cores > _MOST_COUNTED_CORES
         sharers = _SHARERS_BEYOND if many else max(a.parts, b.parts)
         self.staggered = sharers > 2 and ceil_div(depth, a.load) > sharers // 2
@@ -82,7 +82,7 @@ class _Estimate:
     def stores(self) -> _Stage:
         a, b = self.a, self.b
         rows, columns = self._counted(a.base, a.share), self._counted(b.base, b.share)
-        rate = self.bus.store_rate(Copy(rows, _BYTES * columns, _BYTES * b.width))
+        rate = store_rate(self.bus, Copy(rows, _BYTES * columns, _BYTES * b.width))
         return _Stage(_BYTES * a.share * b.share / rate, _BYTES * a.base * b.base / rate)
 
     def _rates(self, side: _Side, sharers: int, spared: bool) -> LoadRates:
@@ -92,7 +92,7 @@ class _Estimate:
             if side.k_contiguous
             else Copy(length, _BYTES * lines, _BYTES * side.width)
         )
-        return self.bus.load_rates(copy, sharers, 1 if self.staggered and spared else sharers)
+        return load_rates(self.bus, copy, sharers, 1 if self.staggered and spared else sharers)
 
     def _reads(self) -> tuple[int, int]:
         a, b = self.a, self.b

@@ -1,16 +1,15 @@
 """How much of K the TBE heuristic loads at a time."""
 
 from search_spaces.arithmetic import ceil_div, divisors, round_down, round_up
-from search_spaces.platforms import Platform
-from search_spaces.quant_matmul.heuristic.tbe.grid import (
+from search_spaces.quant_matmul.heuristic.tbe.layouts import (
     AIMED_LOAD_BYTES,
     LINE_BYTES,
     Block,
-    Grid,
-    column_extras,
+    Layout,
+    Outline,
     passing_load,
 )
-from search_spaces.quant_matmul.problem import K_UNIT, QuantMatmulProblem
+from search_spaces.quant_matmul.problem import K_UNIT
 
 
 def _dividing_lengths(length: int) -> list[int]:
@@ -22,11 +21,11 @@ def _longest_divisor(length: int, most: int) -> int:
     return max((each for each in _dividing_lengths(length) if each <= most), default=K_UNIT)
 
 
-def _beside_resident(problem: QuantMatmulProblem, width: int, room: int, k_contiguous: bool) -> int:
-    load = passing_load(problem, width)
+def _beside_resident(outline: Outline, width: int, room: int, k_contiguous: bool) -> int:
+    load = passing_load(outline.k, width)
     whole_lines = (
         length
-        for length in _dividing_lengths(round_up(problem.k, K_UNIT))
+        for length in _dividing_lengths(outline.k)
         if k_contiguous and length % LINE_BYTES == 0 and load <= length <= room // (2 * width)
     )
     return next(whole_lines, load)
@@ -44,40 +43,40 @@ def _grown(
     return load, _longest_divisor(load, (room - load * width) // other_width)
 
 
-def _both_passing(problem: QuantMatmulProblem, platform: Platform, block: Block) -> tuple[int, int]:
+def _both_passing(outline: Outline, block: Block) -> tuple[int, int]:
     rows, columns, depth = block
-    whole_k = round_up(problem.k, K_UNIT)
-    room = platform.l1_bytes // 2 - column_extras(problem) * columns  # For one load of each.
+    whole_k = outline.k
+    room = outline.l1_bytes // 2 - outline.column_extras * columns  # For one load of each.
     aimed = ceil_div(AIMED_LOAD_BYTES, max(rows, columns))
     plain = next((length for length in _dividing_lengths(depth) if length >= aimed), depth)
     lined = min(round_up(plain, LINE_BYTES), depth)
-    load_a, load_b = plain if problem.trans_a else lined, lined if problem.trans_b else plain
-    if problem.trans_b and not problem.trans_a:
+    load_a, load_b = plain if outline.trans_a else lined, lined if outline.trans_b else plain
+    if outline.trans_b and not outline.trans_a:
         load_a = load_b = round_down(min(whole_k, room // (rows + columns)), lined)
     elif whole_k % (LINE_BYTES // 2) == 0:
         return load_a, load_b
-    if not problem.trans_a:
+    if not outline.trans_a:
         load_a, load_b = _grown((load_a, load_b), (rows, columns), room, whole_k)
-    elif problem.trans_b:
+    elif outline.trans_b:
         load_b, load_a = _grown((load_b, load_a), (columns, rows), room, whole_k)
     return load_a, load_b
 
 
-def k_loads(problem: QuantMatmulProblem, platform: Platform, grid: Grid) -> tuple[int, int]:
+def k_loads(outline: Outline, layout: Layout) -> tuple[int, int]:
     """Of A and of B."""
-    (rows, columns, depth), whole_k = grid.block, round_up(problem.k, K_UNIT)
-    bias_bytes = problem.integer_bias * columns
+    (rows, columns, depth), whole_k = layout.block, outline.k
+    bias_bytes = outline.integer_bias * columns
     if depth >= whole_k:
         return whole_k, whole_k
-    if grid.stays == "A":
-        room = platform.l1_bytes - whole_k * rows - 2 * bias_bytes
-        return whole_k, _beside_resident(problem, columns, room, problem.trans_b)
-    if grid.stays == "B":
-        room = platform.l1_bytes - whole_k * columns - bias_bytes
-        return _beside_resident(problem, rows, room, not problem.trans_a), whole_k
-    return _both_passing(problem, platform, grid.block)
+    if layout.stays == "A":
+        room = outline.l1_bytes - whole_k * rows - 2 * bias_bytes
+        return whole_k, _beside_resident(outline, columns, room, outline.trans_b)
+    if layout.stays == "B":
+        room = outline.l1_bytes - whole_k * columns - bias_bytes
+        return _beside_resident(outline, rows, room, not outline.trans_a), whole_k
+    return _both_passing(outline, layout.block)
 
 
-def base_depth(platform: Platform, block: Block, shorter_load: int) -> int:
-    deepest = min(platform.l0a_bytes // block.rows, platform.l0b_bytes // block.columns) // 2
+def base_depth(outline: Outline, block: Block, shorter_load: int) -> int:
+    deepest = min(outline.l0a_bytes // block.rows, outline.l0b_bytes // block.columns) // 2
     return _longest_divisor(shorter_load, deepest)

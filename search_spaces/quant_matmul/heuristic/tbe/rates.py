@@ -1,10 +1,10 @@
 """The bytes per cycle that the TBE estimate grants one core's copies."""
 
+from functools import lru_cache
 from math import exp
 from typing import NamedTuple
 
 from search_spaces.arithmetic import BLOCK_BYTES
-from search_spaces.platforms import Platform
 from search_spaces.quant_matmul.heuristic.tbe.grid import FULL_L2_BYTES
 from search_spaces.quant_matmul.heuristic.tbe.requests import (
     SECTOR,
@@ -44,14 +44,14 @@ class LoadRates(NamedTuple):
 
 
 class Bus(NamedTuple):
-    platform: Platform
+    l2_bytes: int
     busy_cores: int
 
     @property
-    def _memory(self) -> _Memory:
-        return _FULL_MEMORY if self.platform.l2_bytes == FULL_L2_BYTES else _SLOWER_MEMORY
+    def memory(self) -> _Memory:
+        return _FULL_MEMORY if self.l2_bytes == FULL_L2_BYTES else _SLOWER_MEMORY
 
-    def _path_rate(self, path: _Path, copy: Copy, requests: Requests, sharers: int) -> float:
+    def path_rate(self, path: _Path, copy: Copy, requests: Requests, sharers: int) -> float:
         size = copy.rows * copy.row_bytes
         under_way = size * path.open_requests / (path.latency_cycles * requests.number)
         cycles = sharers * size / under_way
@@ -60,27 +60,31 @@ class Bus(NamedTuple):
             efficiency *= _STRIDED_EFFICIENCY
         return min(path.chip_rate / self.busy_cores, path.port_rate, under_way * efficiency)
 
-    def _serving_rate(self, copy: Copy, requests: Requests, meeting_cores: int) -> float:
-        serving = requests.number * self.busy_cores / _L2_SLICES * _L2_GHZ / self._memory.core_ghz
+    def serving_rate(self, copy: Copy, requests: Requests, meeting_cores: int) -> float:
+        serving = requests.number * self.busy_cores / _L2_SLICES * _L2_GHZ / self.memory.core_ghz
         megabytes = meeting_cores * copy.rows * max(copy.row_bytes, SECTOR) / 1e6
         efficiency = 1 - _MEETING_LOSS * exp(-_MEETING_FADE * megabytes)
         meetings = meeting_cores * (requests.on_one_line - 1) * requests.number
         return copy.rows * copy.row_bytes / (serving + meetings / efficiency * _MEETING_CYCLES)
 
-    def load_rates(self, copy: Copy, sharers: int, meeting_cores: int) -> LoadRates:
-        """`sharers` read the same data, and `meeting_cores` of them at the same moment."""
-        requests, memory = load_requests(copy), self._memory
-        serving = self._serving_rate(copy, requests, meeting_cores)
-        sector_rate = SECTOR * _L2_SLICES * _L2_GHZ / self.busy_cores / memory.core_ghz
-        filling = sector_rate * (copy.rows * copy.row_bytes / requests.fetched_bytes)
-        return LoadRates(
-            min(self._path_rate(_FROM_L2, copy, requests, sharers), serving),
-            min(self._path_rate(memory.gm, copy, requests, sharers), serving, filling),
-        )
 
-    def store_rate(self, copy: Copy) -> float:
-        requests = store_requests(copy)
-        return min(
-            self._path_rate(_TO_L2, copy, requests, sharers=1),
-            self._serving_rate(copy, requests, meeting_cores=1),
-        )
+@lru_cache(maxsize=1024)
+def load_rates(bus: Bus, copy: Copy, sharers: int, meeting_cores: int) -> LoadRates:
+    """`sharers` read the same data, and `meeting_cores` of them at the same moment."""
+    requests, memory = load_requests(copy), bus.memory
+    serving = bus.serving_rate(copy, requests, meeting_cores)
+    sector_rate = SECTOR * _L2_SLICES * _L2_GHZ / bus.busy_cores / memory.core_ghz
+    filling = sector_rate * (copy.rows * copy.row_bytes / requests.fetched_bytes)
+    return LoadRates(
+        min(bus.path_rate(_FROM_L2, copy, requests, sharers), serving),
+        min(bus.path_rate(memory.gm, copy, requests, sharers), serving, filling),
+    )
+
+
+@lru_cache(maxsize=1024)
+def store_rate(bus: Bus, copy: Copy) -> float:
+    requests = store_requests(copy)
+    return min(
+        bus.path_rate(_TO_L2, copy, requests, sharers=1),
+        bus.serving_rate(copy, requests, meeting_cores=1),
+    )
