@@ -14,6 +14,8 @@ from search_spaces.releases import Release
 _WORD = 0xFFFFFFFF
 _HASH_SEED = 271_828
 _GOLDEN_RATIO = 0x9E3779B9
+_MEMBERS = {"id": int, "info_dict": dict, "knowledge": dict, "op": str, "version": int}
+_JSON_NAMES = {int: "an integer", dict: "an object", str: "a string"}
 
 
 def entry_id(layout: Mapping[str, str], key: Record) -> int:
@@ -82,11 +84,12 @@ def parse_entry(line: str) -> Record:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"not valid JSON: {getattr(error, 'msg', error)}") from None
-    members = {"id": int, "info_dict": dict, "knowledge": dict, "op": str, "version": int}
+        cause = getattr(error, "msg", error)
+        raise ValueError(f"not valid JSON: {cause}; CANN reads one whole entry a line") from None
     present = entry if isinstance(entry, dict) else {}
-    if lacking := [
-        name for name, kind in members.items() if not isinstance(present.get(name), kind)
-    ]:
+    if lacking := [name for name in _MEMBERS if name not in present]:
         raise ValueError(f"the entry lacks {', '.join(lacking)}")
+    for name, kind in _MEMBERS.items():
+        if not isinstance(present[name], kind):
+            raise ValueError(f"{name} must be {_JSON_NAMES[kind]}, got {present[name]!r:.40}")
     return present
