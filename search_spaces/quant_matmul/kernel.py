@@ -75,6 +75,7 @@ class Kernel:
         self.share_n = self._share(problem.n, record.parts_n, record.base_n, not problem.trans_b)
         slice_k = round_up(ceil_div(problem.k, record.parts_k), K_UNIT)
         self.core_k = where(record.parts_k == 1, problem.k, slice_k)
+        self.cuts_k = _any(self.core_k < problem.k)
         self.shares = (
             ceil_div(problem.m, self.share_m)
             * ceil_div(problem.n, self.share_n)
@@ -157,7 +158,7 @@ class Kernel:
     def name(self) -> str:
         """Of a single tiling."""
         if not self.problem.is_mixed:
-            return "split_k" if self.core_k < self.problem.k else "cube"
+            return "split_k" if self.cuts_k else "cube"
         if self.token_decode:
             return "token_decode"
         return "bfloat16_decode" if self.block_decode else "mixed"

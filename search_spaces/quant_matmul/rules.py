@@ -1,8 +1,11 @@
 """When a tiling of the int8 matmul is legal: the rules of any TCubeTiling, and its kernel's."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 from search_spaces.arithmetic import Column, ceil_div, negate
+from search_spaces.fields import Record
 from search_spaces.matmul.problem import MAX_FIELD
 from search_spaces.matmul.rules import (
     KERNEL_RULE_TITLES,
@@ -16,7 +19,12 @@ from search_spaces.platforms import Platform
 from search_spaces.quant_matmul.kernel import Kernel
 from search_spaces.quant_matmul.problem import QuantMatmulProblem, geometry
 from search_spaces.quant_matmul.record import BANK_FIELDS, decisions
-from search_spaces.quant_matmul.scaling import FIXPIPE_SCALE_BYTES, FIXPIPE_TABLE_BYTES, ub_needs
+from search_spaces.quant_matmul.scaling import (
+    FIXPIPE_SCALE_BYTES,
+    FIXPIPE_TABLE_BYTES,
+    key_covers_fixpipe_scales,
+    ub_needs,
+)
 from search_spaces.quant_matmul.tiling import ALONG_COLUMNS, BankTiling, BasicTiling, QuantTiling
 from search_spaces.rules import Rule, Severity, buffer_rule, multiple_rule, range_rule
 
@@ -29,6 +37,10 @@ RULE_TITLES = KERNEL_RULE_TITLES | {
     "l2_tiles": "L2 tiles",
     "as_written": "Record used as written",
     "bank_record": "Bank record",
+}
+_MOST = {
+    name: 2 if name.startswith("db_") else MAX_FIELD // field.unit
+    for name, field in BANK_FIELDS.items()
 }
 
 
@@ -45,9 +57,7 @@ def _fault(rule: Rule) -> Rule:
 def _bank_rules(
     problem: QuantMatmulProblem, platform: Platform, tiling: BankTiling
 ) -> Iterator[Rule]:
-    for name, value in decisions(problem, platform, tiling).items():
-        most = 2 if name.startswith("db_") else MAX_FIELD // BANK_FIELDS[name].unit
-        yield _fault(range_rule("R1", name, value, 1, most))
+    yield _field_rule(decisions(problem, platform, tiling))
     kernel = tiling.launched(problem, platform)
     yield from _cube_rules(problem, platform, kernel)
     yield _split_k_rule(problem, kernel)
@@ -55,6 +65,17 @@ def _bank_rules(
         yield _one_share_each_rule(platform, kernel)
         yield _ub_rule(problem, platform, kernel, 1, kernel.token_decode)
     yield from _winner_rules(problem, platform, tiling, kernel)
+
+
+def _field_rule(record: Record) -> Rule:
+    """It comes first, since CANN divides by these fields."""
+    within = {name: (value >= 1) & (value <= _MOST[name]) for name, value in record.items()}
+
+    def reason() -> str:
+        broken = (name for name, holds in within.items() if not holds)
+        return "; ".join(f"{n} is {record[n]}, and must be from 1 to {_MOST[n]}" for n in broken)
+
+    return Rule("R1", reduce(and_, within.values()), reason, Severity.FAULT)
 
 
 def _cube_rules(
@@ -125,8 +146,7 @@ def _winner_rules(
     yield as_policy(range_rule("S1", "the number of shares", kernel.shares, 1, platform.cube_cores))
     yield as_policy(range_rule("split_k", "k_dim", tiling.parts_k, 1, 1))
     yield from _as_written_rules(tiling, kernel)
-    if problem.per_token and problem.per_channel and problem.out_dtype == "float16":
-        # The bank key omits per_token, so a winner leaves room for scales in the fixpipe.
+    if problem.per_token and key_covers_fixpipe_scales(problem):
         yield from map(as_policy, _scale_rules(problem, platform, kernel))
 
 

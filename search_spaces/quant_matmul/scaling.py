@@ -12,6 +12,11 @@ _IN_AND_OUT = 2 * (ACCUMULATOR_BYTES + 2)  # Two buffers of sums, and two of 16-
 _TOKEN_PADDING_BYTES = 2 * 7 * _FLOAT  # Two buffers of token scales, each padded to a block.
 
 
+def key_covers_fixpipe_scales(problem: QuantMatmulProblem) -> bool:
+    """The bank key omits per_token, so a per-token float16 entry serves the fixpipe kernel too."""
+    return problem.per_channel and problem.out_dtype in ("float16", "int8")
+
+
 def ub_needs(
     problem: QuantMatmulProblem, base_m: Column, base_n: Column, token_decode: Column = False
 ) -> tuple[Column, Column]:

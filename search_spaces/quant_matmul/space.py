@@ -22,6 +22,11 @@ from search_spaces.quant_matmul.problem import K_UNIT, QuantMatmulProblem
 from search_spaces.quant_matmul.record import BANK_FIELDS
 from search_spaces.quant_matmul.routing import routing
 from search_spaces.quant_matmul.rules import rules
+from search_spaces.quant_matmul.scaling import (
+    FIXPIPE_SCALE_BYTES,
+    FIXPIPE_TABLE_BYTES,
+    key_covers_fixpipe_scales,
+)
 from search_spaces.quant_matmul.tiling import BankTiling, QuantTiling
 from search_spaces.rules import all_hold
 from search_spaces.space import (
@@ -36,6 +41,7 @@ from search_spaces.space import (
     take,
 )
 
+_DEEPEST_BLOCK = 1024  # CANN's own tilers go no further.
 _WHOLE_K = 2**20  # Base blocks: more than L1 can hold of any K.
 # An operand's plans: the base blocks along K in one load, and the buffers.
 _PLANS = (*((step, 2) for step in (1, 2, 3, 4, 6, 8, 16, 32)), (_WHOLE_K, 2), (_WHOLE_K, 1))
@@ -60,14 +66,24 @@ class _Space:
         pinned = self.limits.pins.get(name)
         return pinned * BANK_FIELDS[name].unit if isinstance(pinned, int) else None
 
+    def _longest_side(self, axis: str) -> int:
+        problem, platform = self.problem, self.platform
+        if axis == "m":
+            return platform.l0a_bytes // (2 * K_UNIT)
+        limits = [platform.l0b_bytes // (2 * K_UNIT)]
+        if problem.integer_bias:
+            limits.append(platform.bias_table_bytes // ACCUMULATOR_BYTES)
+        if key_covers_fixpipe_scales(problem):
+            limits.append(FIXPIPE_TABLE_BYTES // FIXPIPE_SCALE_BYTES)
+        return min(limits)
+
     def _cuts(self, axis: str, length: int, unit: int, required_side: int | None) -> _Cuts:
         every_count = range(1, self.platform.cube_cores + 1)
         parts = np.array(self.limits.candidates(f"{axis}_dim", every_count))[:, None]
         if side := self._pin(f"{axis}_l0") or required_side:
             sides, snug = np.array([side]), True
         else:
-            longest = self.platform.l0a_bytes // (2 * K_UNIT)
-            sides = np.arange(unit, min(round_up(length, unit), longest) + 1, unit)
+            sides = np.arange(unit, min(round_up(length, unit), self._longest_side(axis)) + 1, unit)
             snug = is_snug(sides, round_up(ceil_div(length, parts), unit), unit)
         of_parts, of_sides = np.nonzero(snug & (whole_load_parts(length, parts, sides) == parts))
         return _Cuts(parts[of_parts, 0], sides[of_sides])
@@ -77,7 +93,8 @@ class _Space:
         if depth := self._pin("k_l0") or required:
             return np.full((len(rows), 1), depth)
         room = np.minimum(self.platform.l0a_bytes // rows, self.platform.l0b_bytes // columns)
-        deepest = np.clip(round_down(room // 2, K_UNIT), K_UNIT, round_up(self.problem.k, K_UNIT))
+        usable = min(round_up(self.problem.k, K_UNIT), _DEEPEST_BLOCK)
+        deepest = np.clip(round_down(room // 2, K_UNIT), K_UNIT, usable)
         power = 2 ** np.log2(deepest).astype(np.int64)
         return np.stack([deepest, np.where(power < deepest, power, 0), power // 2], axis=1)
 
@@ -100,7 +117,7 @@ class _Space:
         return [parts_m, parts_n, rows, columns, depths[pair, of_k]]
 
     def choices(self) -> BankTiling:
-        """Those that are legal with the shortest loads."""
+        """Each with the shortest loads."""
         parts_m, parts_n, rows, columns, depth = self._blocks_on_grids()
         two_fit = 2 * ACCUMULATOR_BYTES * rows * columns <= self.platform.l0c_bytes
         table_rows = 2 * ACCUMULATOR_BYTES * columns * self.problem.integer_bias
@@ -108,6 +125,8 @@ class _Space:
         choices = BankTiling(parts_m, parts_n, rows, columns, depth, depth, depth)._replace(
             l0c_buffers=self._pin("db_l0c") or 1 + doubled
         )
+        if not self.limits.pins:
+            return choices
         legal = all_hold(rule.holds for rule in rules(self.problem, self.platform, choices))
         return take(choices, np.broadcast_to(legal, row_count(choices)))
 

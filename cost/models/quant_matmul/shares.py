@@ -116,7 +116,7 @@ class ShareCore:
     def _work(self, a: _Reads, b: _Reads, missed_bytes: Column) -> Work:
         problem, product, kernel = self.problem, self.product, self.kernel
         block = rows, columns = self.a.blocks, self.b.blocks
-        adds_up = bool(np.any(kernel.core_k < product.k))
+        adds_up = kernel.cuts_k
         constants = column_traffic(problem, product, columns, self.repeats * rows.tiles)
         work = Work(
             kernel.cores,
