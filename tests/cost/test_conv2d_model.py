@@ -62,6 +62,12 @@ def test_the_small_kernel_ignores_the_l0_buffer_flags():
     assert len(times) == 1
 
 
+def test_a_loop_over_sets_of_weights_rotates_only_the_weights():
+    case = case_of(square(112, 1, 0, batch=8, cin=64, cout=16))
+    looped = case.model.essentials_in_loop(case.problem, case.platform, 100)
+    assert looped.gm_bytes == 0  # L2 holds a hundred filters, but not a hundred inputs.
+
+
 def test_a_gain_from_switching_hf32_on_is_only_marginal(tmp_path):
     line = square(56, 3, 1, cin=64, cout=64, dtype="float32", hf32=True)
     [result] = autotune.tune(line, soc=SOC_950, db=tmp_path / "a.db", jobs=1)

@@ -1,6 +1,5 @@
 """The work of a Conv2D tiling on its busiest core, on the kernel that the tiling selects."""
 
-from functools import partial
 from math import prod
 
 from cost.cube import precision_of
@@ -32,6 +31,10 @@ def work(
     return special.small_work(core, _gm_bytes(conv))
 
 
+def work_apart(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> Work:
+    return work(problem, platform, tiling, apart=True)
+
+
 def least_work(problem: Conv2dProblem, platform: Platform, choices: Conv2dTiling) -> Work:
     """Each operand is loaded once, in one piece, and L0 takes the deepest step that fits."""
     conv = geometry_of(problem, platform, choices)
@@ -60,19 +63,34 @@ def least_work(problem: Conv2dProblem, platform: Platform, choices: Conv2dTiling
     )
 
 
-def _gm_bytes(conv: Geometry) -> float:
+def _weight_bytes(conv: Geometry) -> float:
+    problem = conv.problem
+    return float(problem.cout * problem.cin // problem.groups * conv.taps * conv.element_bytes)
+
+
+def _tensor_bytes(conv: Geometry) -> tuple[float, float]:
+    """Those read, without the input that a stride skips, and those written."""
     problem = conv.problem
     touched = prod(min(axis.size, axis.outputs * axis.kernel) for axis in (conv.height, conv.width))
-    weights = problem.cout * problem.cin // problem.groups * conv.taps
-    read = (problem.batch * problem.cin * touched + weights) * conv.element_bytes
+    read = problem.batch * problem.cin * touched * conv.element_bytes + _weight_bytes(conv)
     written = problem.batch * problem.cout * conv.pixels * conv.output_bytes
-    return float(unavoidable_gm_bytes(conv.platform.l2_bytes, float(read), float(written)))
+    return float(read), float(written)
+
+
+def _gm_bytes(conv: Geometry) -> float:
+    return float(unavoidable_gm_bytes(conv.platform.l2_bytes, *_tensor_bytes(conv)))
 
 
 def essentials(problem: Conv2dProblem, platform: Platform) -> Essentials:
     conv = geometry(problem, platform)
     macs = problem.batch * conv.pixels * problem.cout * problem.cin // problem.groups * conv.taps
-    return Essentials(_gm_bytes(conv), macs, precision_of(problem.dtype, problem.hf32))
+    return Essentials(
+        _gm_bytes(conv),
+        macs,
+        precision_of(problem.dtype, problem.hf32),
+        kept_bytes=sum(_tensor_bytes(conv)) - _gm_bytes(conv),
+        weight_bytes=_weight_bytes(conv),
+    )
 
 
 def blind_spot(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling) -> str | None:
@@ -84,7 +102,7 @@ def blind_spot(problem: Conv2dProblem, platform: Platform, tiling: Conv2dTiling)
 
 MODEL = Model(
     work=work,
-    work_apart=partial(work, apart=True),
+    work_apart=work_apart,
     least_work=least_work,
     essentials=essentials,
     blind_spot=blind_spot,
