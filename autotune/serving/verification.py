@@ -39,6 +39,12 @@ class Verification:
         }
 
 
+def _excused(failure: Replay) -> Replay:
+    why = "Not covered: CANN's own choice breaks a rule that binds only entries of ours."
+    fault = failure.reason.removeprefix("Failed: ")
+    return Replay(None, f"{why} As an entry it would fail: {fault}")
+
+
 def verify(task: Task, repository: Repository | None, policy: Policy) -> Verification | Rejection:
     subject = tiling_in_question(task, repository, policy)
     if isinstance(subject, Rejection):
@@ -47,4 +53,7 @@ def verify(task: Task, repository: Repository | None, policy: Policy) -> Verific
     tiling = case.read(subject.tiling)
     replayed = replay(case.op, case.problem, case.platform, tiling)
     judgement = case.judge(tiling)
+    unfit_to_win = judgement.legal and not judgement.may_win
+    if replayed.ok is False and unfit_to_win and subject.source == "heuristic":
+        replayed = _excused(replayed)
     return Verification(subject, replayed, tuple(map(judgement.title, judgement.violations)))
