@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from autotune.core.case import Case
-from autotune.core.sharing import tiling_from
+from autotune.core.sharing import is_looked_up, tiling_from
 from results_db import Repository
 from results_db.banks import Bank, bank_format
 from results_db.banks.entry import key_digest, parse_entry
@@ -52,6 +52,8 @@ def entry_tiling(case: Case, line: str) -> Any:
 
 def imported_incumbent(case: Case, entries: Sequence[BankEntry]) -> Incumbent:
     """Of several entries for one key, the fastest is the one to beat."""
+    if entries and not is_looked_up(case):
+        return Incumbent()
     tilings = {entry.line: entry_tiling(case, entry.line) for entry in entries}
     if not (lines := [line for line, tiling in tilings.items() if tiling is not None]):
         return Incumbent()

@@ -13,6 +13,11 @@ def required_format(op: str) -> BankFormat[Any, Any]:
     return format_
 
 
+def is_looked_up(case: Case) -> bool:
+    """Whether the operator's tiler asks the bank for this problem at all."""
+    return not required_format(case.op).why_not_looked_up(case.problem, case.platform)
+
+
 def tiling_from(case: Case, knowledge: Record) -> Any:
     """The tiling that an entry gives this problem."""
     return case.read(required_format(case.op).tiling_record(knowledge))
