@@ -36,7 +36,10 @@ class Task:
         return Task(replace(self.entry, notes=every), self.case)
 
     def reject(self, reason: object) -> Rejection:
-        return Rejection(**self.identity(), message=f"{self.entry.origin}: {reason}")
+        return _rejection(self.entry, self.case.platform.name, f"{self.entry.origin}: {reason}")
+
+    def skip(self, reason: str) -> Rejection:
+        return _rejection(self.entry, self.case.platform.name, reason, skipped=True)
 
     def stored_problem(self) -> StoredProblem:
         return StoredProblem(
@@ -92,7 +95,13 @@ def _task(entry: Entry, machine: Machine) -> Task | Rejection:
 
 
 def _rejection(entry: Entry, soc: str, message: str, skipped: bool = False) -> Rejection:
-    problem = problem_fields(entry.problem)
     return Rejection(
-        name=entry.name, op=entry.op, soc=soc, problem=problem, message=message, skipped=skipped
+        name=entry.name,
+        op=entry.op,
+        soc=soc,
+        problem=problem_fields(entry.problem),
+        message=message,
+        skipped=skipped,
+        source=entry.source,
+        count=entry.count,
     )
