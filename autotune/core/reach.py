@@ -47,7 +47,7 @@ def _reads_bank(op: str, kernel: str | None) -> bool:
 
 def _is_anothers_entry(incumbent: Incumbent, known: Knowledge) -> bool:
     """Importing our own export says nothing about CANN."""
-    ours = (each.winner.tiling for each in known.results if each.winner)
+    ours = [each.winner.tiling for each in known.results if each.winner]
     return incumbent.source == "imported" and incumbent.record not in ours
 
 

@@ -96,7 +96,7 @@ class _Model:
         config = self.config
         if not config.size("num_experts", 0):
             return []
-        dense = config.read("mlp_only_layers", read_integers, ())
+        dense: tuple[int, ...] = config.read("mlp_only_layers", read_integers, ())
         first, period = config.size("first_k_dense_replace", 0), config.size("moe_layer_freq", 1)
         step = config.size("decoder_sparse_step", config.size("interleave_moe_layer_step", 1))
         return [
