@@ -158,6 +158,7 @@ class StoredPiece:
     share: float  # Of the range's calls.
     baseline_us: float | None  # Both times are weighted means over the piece.
     time_us: float | None
+    own_plans: dict[str, Record] = field(default_factory=dict)  # By size, in the place of `plan`.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
