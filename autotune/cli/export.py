@@ -81,9 +81,8 @@ def _show_installation(banks: "Sequence[WrittenBank]", out: Path) -> None:
         "\nTo install, keep the files writable by the user who runs the model, and set\n"
         f"  export TUNE_BANK_PATH={printable(shlex.quote(str(out.resolve())))}\n"
         "Then start a new process, or rerun atc. With ASCEND_GLOBAL_LOG_LEVEL=0, a hit logs\n"
-        "  Found in custom repo. K: <the entry's id>\n"
-        "and the operator adds"
+        "  Found in custom repo. K: <the entry's id>"
     )
-    for message in sorted({bank.hit_message for bank in banks}):
-        print(f"  {message}")
+    if messages := sorted({bank.hit_message for bank in banks} - {""}):
+        print("and the operator adds", *messages, sep="\n  ")
     print("Check the numerical output before you rely on an entry.")

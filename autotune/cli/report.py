@@ -38,9 +38,20 @@ def report(
 
 def _show(contents: "Report", out: Path) -> None:
     from autotune.cli.totals_text import totals_text
+    from autotune.report.text import counted
 
     terminal = console()
     for chip in dict.fromkeys(section.chip for section in contents.sections):
         totals = [section.total for section in contents.sections if section.chip == chip]
         terminal.print(f"{printable(chip)}\n{totals_text(totals, terminal.width)}\n")
+    for each in contents.ranges:
+        terminal.print(
+            f"{printable(each.outcome.label)}\n"
+            f"Modelled mean of one call: baseline {each.outcome.baseline_us:.1f} us, "
+            f"deployed {each.deployed_us:.1f} us, speed-up {each.speedup:.2f}\n"
+        )
+    if held := contents.statuses()["held back"] + contents.piece_statuses()["held back"]:
+        terminal.print(
+            f"The totals leave out {counted(held, 'winner')} that export would hold back."
+        )
     print(f"Wrote {printable(str(out))}")

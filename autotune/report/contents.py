@@ -1,95 +1,89 @@
 """What a report says, whatever its format."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from autotune.core.model_version import model_fingerprint
-from autotune.core.outcome import Outcome
-from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY, Verdict
+from autotune.report.bank_share import bank_share
+from autotune.report.deployment import Deployment, Line
 from autotune.report.finding import Finding
-from autotune.report.text import counted
-from autotune.report.totals import Total, totals
+from autotune.report.ranges import RangeFinding
+from autotune.report.request import Request
+from autotune.report.sections import Group, Section, groups_of, sections_of
+from autotune.report.text import input_name
+from autotune.serving.tuned_share import UNNAMED
+from autotune.workload.coverage import TIME, Coverage
 from autotune.workload.entry import Rejection
 from search_spaces.fields import Record
 
 
-class Section(NamedTuple):
-    """One route on one chip."""
+class Share(NamedTuple):
+    """How much of one workload is tuned on one chip."""
 
-    total: Total
-    findings: list[Finding]
-
-    @property
-    def chip(self) -> str:
-        platform = self.total.platform
-        return f"{platform.name}, {counted(platform.cube_cores, 'core')}"
+    coverage: Coverage
+    within_reach: float | None  # Of a profile's time: the share on which a bank can act.
 
     @property
-    def title(self) -> str:
-        step = f", {counted(self.total.tokens, 'token')}" if self.total.tokens else ""
-        return f"{self.chip}, route {self.total.route}{step}"
-
-    @property
-    def model_version(self) -> str:
-        """For each operator: of its rates, then of its code."""
-        cases = {each.task.case.op: each.task.case for each in self.total.outcomes}
-        return " ".join(model_fingerprint(op, cases[op].machine) for op in sorted(cases))
-
-    @property
-    def cautions(self) -> list[str]:
-        return sorted({each.task.case.operator.caution for each in self.total.outcomes} - {""})
-
-    @property
-    def export_format(self) -> str:
-        return "cann" if self.total.route == "bank" else "header"
+    def untuned(self) -> float | None:
+        coverage = self.coverage
+        return 1 - coverage.tuned_weight / coverage.total if coverage.total else None
 
     def to_json(self) -> Record:
-        total = self.total
+        coverage = self.coverage
         return {
-            "soc": total.platform.name,
-            "cores": total.platform.cube_cores,
-            "route": total.route,
-            "tokens": total.tokens,
-            "measured_saving_us": total.measured_saving_us,
-            "unreached_saving_us": total.unreached_saving_us,
-            "memory_limit_us": total.memory_limit_us,
-            "baseline_us": total.baseline_us,
-            "deployed_us": total.deployed_us,
-            "best_us": total.best_us,
-            "roofline_us": total.roofline_us,
-            "speedup": total.speedup,
-            "alternatives_us": total.alternatives_us,
-            "approximate_baselines": total.approximate_baselines,
-            "verdicts": dict(total.verdicts),
-            "model_version": self.model_version,
-            "accuracy": total.accuracy,
+            "workload": coverage.source,
+            "soc": coverage.soc,
+            "measure": coverage.measure,
+            "untuned_share": self.untuned,
+            "bank_share": self.within_reach,
+            "left_out": [part._asdict() for part in coverage.left_out],
         }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    inputs: Sequence[str]  # Empty for the whole repository.
-    lines: list[Finding | Rejection]  # In the input's order.
+    request: Request
+    lines: Sequence[Line]  # In the input's order.
+    findings: list[Finding]
     sections: list[Section]
-    min_speedup: float
+    deployments: Sequence[Deployment]
+    shares: list[Share]
     fail_below: float
 
-    def __iter__(self) -> Iterator[Finding | Rejection]:
+    def __iter__(self) -> Iterator[Line]:
         return iter(self.lines)
 
     @property
     def failures(self) -> list[str]:
+        speedups = [
+            *((f"{s.title}: the {s.total.basis} total", s.total.speedup) for s in self.sections),
+            *((f"{each.outcome.label}: the modelled mean", each.speedup) for each in self.ranges),
+        ]
         return [
-            f"{each.title}: the {each.total.basis} total speed-up is {each.total.speedup:.4f}, "
-            f"below {self.fail_below:g}"
-            for each in self.sections
-            if not each.total.speedup >= self.fail_below
+            f"{what} speed-up is {speedup:.4f}, below {self.fail_below:g}"
+            for what, speedup in speedups
+            if not speedup >= self.fail_below
         ]
 
     @property
     def subject(self) -> str:
-        return ", ".join(self.inputs) or "the whole repository"
+        if not self.request.sources:
+            return "the whole repository"
+        return ", ".join(map(input_name, self.request.names)) or "the given problems"
+
+    @cached_property
+    def workloads(self) -> list[str]:
+        return list(dict.fromkeys(each.workload for each in self.findings))
+
+    @cached_property
+    def ranges(self) -> list[RangeFinding]:
+        return [line for line in self.lines if isinstance(line, RangeFinding)]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return groups_of(self.sections)
 
     @property
     def left_out(self) -> list[Rejection]:
@@ -100,38 +94,44 @@ class Report:
         return sorted({name for each in self.sections for name in each.total.alternatives_us})
 
     @property
-    def has_measurements(self) -> bool:
-        return any(section.total.verdicts["measured"] for section in self.sections)
+    def uncounted(self) -> int:
+        """Problems of the repository that are in no remembered workload, and so count once."""
+        unnamed = sum(each.workload == UNNAMED for each in self.findings)
+        return 0 if self.request.sources else unnamed
+
+    def statuses(self, route: str | None = None) -> Counter[str | None]:
+        on_route = (each for each in self.sections if route in (None, each.total.route))
+        return Counter(finding.status for each in on_route for finding in each.findings)
+
+    def piece_statuses(self, route: str | None = None) -> Counter[str | None]:
+        on_route = (each for each in self.ranges if route in (None, each.route))
+        return Counter(status for each in on_route for status in each.statuses)
 
     @property
-    def verdict_meanings(self) -> dict[Verdict, str]:
-        return {
-            "measured": "Deployed. Faster than the baseline on the device, beyond noise.",
-            "clear": f"Deployed. A modelled speed-up of at least {self.min_speedup:g}, and of "
-            f"{MIN_SPEEDUP_WITH_RATES_MOVED:.2f} with each machine rate moved "
-            f"{RATE_UNCERTAINTY:.0%} either way.",
-            "repair": "Deployed. The baseline cannot run; ours is legal, whatever its speed.",
-            "marginal": "Not deployed, and in no headline. Better only on paper, or better than "
-            "a baseline that is approximate or that the model does not cover.",
-            "kept": "Nothing better than the baseline.",
-        }
+    def is_all_timed(self) -> bool:
+        return all(each.timed for each in self.findings)
 
 
 def compile_report(
-    inputs: Sequence[str],
-    recalled: Sequence[Outcome | Rejection],
-    min_speedup: float,
-    fail_below: float = 0,
+    request: Request,
+    lines: Sequence[Line],
+    deployments: Sequence[Deployment],
+    coverages: Sequence[Coverage],
+    fail_below: float,
 ) -> Report:
-    outcomes = [each for each in recalled if isinstance(each, Outcome)]
-    findings = {id(outcome): Finding(outcome) for outcome in outcomes}
+    findings = [line for line in lines if isinstance(line, Finding)]
+
+    def share(coverage: Coverage) -> Share:
+        is_profile = coverage.measure == TIME and coverage.total
+        outcomes = (each.outcome for each in findings)
+        return Share(coverage, bank_share(coverage, outcomes) if is_profile else None)
+
     return Report(
-        inputs=inputs,
-        lines=[each if isinstance(each, Rejection) else findings[id(each)] for each in recalled],
-        sections=[
-            Section(total, [findings[id(outcome)] for outcome in total.outcomes])
-            for total in totals(outcomes)
-        ],
-        min_speedup=min_speedup,
+        request=request,
+        lines=lines,
+        findings=findings,
+        sections=sections_of(findings),
+        deployments=deployments,
+        shares=list(map(share, coverages)),
         fail_below=fail_below,
     )

@@ -2,19 +2,47 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
+from autotune.core.evidence import MeasuredGain
 from autotune.core.outcome import Outcome
 from autotune.core.verdicts import RATE_UNCERTAINTY
 from autotune.report.anatomy import Anatomy, side_by_side
 from autotune.report.reasons import why_faster
-from autotune.report.text import counted
+from autotune.report.text import counted, input_name
 from autotune.serving.recall import is_current
+from autotune.serving.tuned_share import workload_of
 from search_spaces.fields import Record
+
+Status = Literal["deployed", "not counted", "held back", "shared entry"]
+Saving = Literal["measured", "modelled", "unreached", "held", "marginal"]
 
 
 @dataclass(frozen=True)
 class Finding:
     outcome: Outcome
+    exported: bool = False  # The report's export writes an entry that this problem looks up.
+    held_back: str | None = None  # Why it does not write this problem's served winner.
+    entry_of: str | None = None  # The problem for which that entry was chosen, if not this one.
+
+    @property
+    def workload(self) -> str:
+        return input_name(workload_of(self.outcome.task.entry))
+
+    @property
+    def status(self) -> Status | None:
+        """What the export does for the problem, if it has any part in it."""
+        if self.outcome.is_deployed:
+            return "deployed"
+        if not self.exported:
+            return "held back" if self.held_back else None
+        return "not counted" if self.outcome.served else "shared entry"
+
+    @property
+    def timed(self) -> MeasuredGain | None:
+        """The device's times for the winner or, where the baseline stays, for the best loser."""
+        standing = self.outcome.standing
+        return standing.measured if standing.winner else self.outcome.device_best
 
     @cached_property
     def before(self) -> Anatomy | None:
@@ -56,10 +84,20 @@ class Finding:
         return outcome.task.entry.count * (outcome.before_us - outcome.deployed_us)
 
     @property
-    def marginal_us(self) -> float:
-        """What a marginal winner would save on paper, weighted by count."""
+    def forgone_us(self) -> float:
+        """What a winner that is not deployed would save, weighted by count."""
         outcome = self.outcome
         return outcome.task.entry.count * (outcome.deployed_us - outcome.after_us)
+
+    @property
+    def saving(self) -> Saving:
+        """The kind of `saved_us`, or of `forgone_us` if nothing is deployed."""
+        outcome = self.outcome
+        if outcome.is_deployed:
+            return "measured" if outcome.standing.measured else "modelled"
+        if outcome.served:
+            return "unreached"
+        return "held" if self.held_back else "marginal"
 
     @cached_property
     def why(self) -> str:
@@ -69,6 +107,8 @@ class Finding:
             return f"The baseline cannot run ({fault}); {remedy}."
         if self.before and self.after:
             return why_faster(self.before, self.after)
+        if overruled := outcome.standing.overruled:
+            return f"The baseline stays: {overruled}."
         return (
             f"The baseline stays: it is bound by {self.bottleneck}, and takes "
             f"{outcome.best_us / self.roofline_us:.2f} times the roofline's time."
@@ -115,7 +155,12 @@ class Finding:
     @property
     def notes(self) -> list[str]:
         guessed = ", ".join(self.outcome.task.entry.guessed)
-        return [*self.outcome.notes, *([f"guessed fields: {guessed}"] if guessed else [])]
+        own = (
+            guessed and f"guessed fields: {guessed}",
+            self.held_back and f"the export holds it back: {self.held_back}",
+            self.entry_of and f"it gets the winner of {self.entry_of}, since one entry serves both",
+        )
+        return [*self.outcome.notes, *filter(None, own)]
 
     def to_json(self) -> Record:
         """The line of `tune --json`, and more."""
@@ -124,6 +169,10 @@ class Finding:
             line[name] |= side.to_json() if side else {}
         return line | {
             "cores": self.outcome.task.case.platform.cube_cores,
+            "workload": self.workload,
+            "deployed": self.outcome.is_deployed,
+            "exported": self.exported,
+            "held_back": self.held_back,
             "deployed_us": self.outcome.deployed_us,
             "roofline_us": self.roofline_us,
             "gap": self.gap,

@@ -2,53 +2,54 @@
 
 import html
 import re
-from collections.abc import Callable, Sequence
-from operator import attrgetter
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from operator import contains
+from textwrap import indent
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from autotune.report import text
-from autotune.report.anatomy import side_by_side
+from autotune.report import text, words
 from autotune.report.contents import Report
-from search_spaces.fields import problem_fields
+from autotune.report.page_data import PageData
+from autotune.workload.entry import Rejection
 
 # An underscore inside a word means nothing in Markdown.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_PLOT_SIDE = 100  # Of the small plots' view box.
+_COMPACT_JSON = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
+_FILTERS = (
+    *(text.figure, text.percent, text.counted, text.listed),
+    *(text.compact, text.with_micro, text.input_name),
+)
 
 
 def _markdown_text(value: object) -> str:
+    if isinstance(value, Markup):
+        return str(value)
     escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text.printable(str(value)))
     return html.escape(escaped, quote=False)
+
+
+def _code_block(code: str) -> Markup:
+    """Indented, since no text can end such a block as it could a fenced one."""
+    return Markup(indent(code, "    "))
 
 
 def _html_text(value: object) -> object:
     return text.printable(value) if type(value) is str else value
 
 
-def _core_bars(shares: Sequence[float], tallest: float) -> str:
-    """An SVG path with one upright stroke per busy core."""
-    return "".join(
-        f"M{core} {_PLOT_SIDE}v-{_PLOT_SIDE * share / tallest:.0f}"
-        for core, share in enumerate(shares)
-        if share
-    )
+def _names_by_message(lines: Iterable[Rejection]) -> Iterable[tuple[str, list[str]]]:
+    names = defaultdict(list)
+    for line in lines:
+        names[line.message].append(text.printable(line.name))
+    return names.items()
 
 
-def _staircase(progress: Sequence[tuple[int, float]], trials: int) -> str:
-    """An SVG path of the best time so far, from the first at the top to the last at the foot."""
-    first_us, last_us = progress[0][1], progress[-1][1]
-    steps = [
-        (
-            _PLOT_SIDE * trial / (trials + 1),
-            _PLOT_SIDE * (first_us - us) / (first_us - last_us or 1),
-        )
-        for trial, us in progress
-    ]
-    return f"M{steps[0][0]:.0f} 0{''.join(f'H{x:.1f}V{y:.0f}' for x, y in steps)}H{_PLOT_SIDE}"
-
-
-def _environment(*, autoescape: bool, finalize: Callable[[object], object]) -> Environment:
+def _environment(
+    report: Report, *, autoescape: bool, finalize: Callable[[object], object]
+) -> Environment:
     environment = Environment(
         loader=PackageLoader("autotune.report"),
         autoescape=autoescape,
@@ -57,25 +58,20 @@ def _environment(*, autoescape: bool, finalize: Callable[[object], object]) -> E
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for function in (text.figure, text.occupancy, text.counted, text.compact, text.core_loads):
-        environment.filters[function.__name__] = function
+    environment.filters |= {function.__name__: function for function in _FILTERS}
+    environment.globals.update(words=words, policy=report.request.policy)
     return environment
 
 
 def as_markdown(report: Report) -> str:
-    environment = _environment(autoescape=False, finalize=_markdown_text)
+    environment = _environment(report, autoescape=False, finalize=_markdown_text)
+    environment.filters["code_block"] = _code_block
     return environment.get_template("report.md").render(report=report).rstrip()
 
 
 def as_html(report: Report) -> str:
-    from autotune.report.chart import savings_chart  # matplotlib is slow to import.
-
-    environment = _environment(autoescape=True, finalize=_html_text)
-    environment.globals.update(
-        savings_chart=savings_chart,
-        core_bars=_core_bars,
-        staircase=_staircase,
-        shape=lambda problem: text.assignments(problem_fields(problem, defaults=False)),
-        side_by_side=lambda sides, aspect: side_by_side(sides, attrgetter(aspect)),
-    )
-    return environment.get_template("report.html").render(report=report)
+    environment = _environment(report, autoescape=True, finalize=_html_text)
+    environment.filters["names_by_message"] = _names_by_message
+    environment.tests["contains"] = contains
+    environment.policies["json.dumps_kwargs"] = _COMPACT_JSON
+    return environment.get_template("report.html").render(report=report, page_data=PageData)

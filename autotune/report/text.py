@@ -1,5 +1,6 @@
 """How names and figures read, in every format."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -11,13 +12,31 @@ _CONTROLS = (*range(32), *range(127, 160))
 _LINE_BREAKS_AND_DIRECTION_OVERRIDES = (*range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _SURROGATES = range(0xD800, 0xE000)
 _UNPRINTABLE = dict.fromkeys((*_CONTROLS, *_LINE_BREAKS_AND_DIRECTION_OVERRIDES, *_SURROGATES), "�")
-_MOST_SHARES_LISTED = 3
+_MOST_SHARES_LISTED, _MOST_NAMES_LISTED = 3, 5
+_PLAIN_MICROSECONDS = re.compile(r"(?<=\d) us\b")
 MISSING = "-"
 
 
 def printable(text: str) -> str:
     """Users' text must not drive the terminal, or break a line."""
     return text if text.isprintable() else text.translate(_UNPRINTABLE)
+
+
+def with_micro(text: str) -> str:
+    """Our messages write "us", which any terminal can show."""
+    return _PLAIN_MICROSECONDS.sub(" µs", text)
+
+
+def input_name(source: str) -> str:
+    return "standard input" if source == "-" else source
+
+
+def percent(share: float) -> str:
+    """Rounding never makes a part look like all, or like none."""
+    text = f"{share:.1%}".replace(".0%", "%")
+    if text == "100%" and share < 1:
+        return "over 99.9%"
+    return "under 0.1%" if text == "0%" and share > 0 else text
 
 
 def figure(value: float | None, decimals: int = 2) -> str:
@@ -39,6 +58,11 @@ def occupancy(use: "Occupancy | None") -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES_LISTED
+    return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def compact(value: object) -> str:

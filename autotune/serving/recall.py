@@ -1,6 +1,7 @@
 """Outcomes from what the repository already holds. Nothing here searches or writes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 from autotune.core.judging import Docket, Policy, docket_of
@@ -10,7 +11,8 @@ from autotune.core.tasks import Task
 from autotune.serving.workloads import remembered_tasks
 from autotune.workload.entry import Rejection
 from results_db import Repository
-from search_spaces.errors import AutotuneError
+from results_db.facts import SearchResult
+from search_spaces.fields import Record
 
 NOT_TUNED = "not tuned yet; run `autotune tune` on the same input, chip and repository"
 
@@ -35,8 +37,18 @@ def _chosen(task: Task, docket: Docket) -> Outcome | None:
             outcome.result.gap,
         )
 
-    outcomes = (outcome_of(task, each, docket, cached=True) for each in docket.known.results)
+    results = docket.known.results or _in_place_of_a_search(docket)
+    outcomes = (outcome_of(task, each, docket, cached=True) for each in results)
     return min(outcomes, key=rank, default=None)
+
+
+def _in_place_of_a_search(docket: Docket) -> list[SearchResult]:
+    """A device's win is exported even if the search behind it is in another repository."""
+    if (standing := docket.measured()) is None:
+        return []
+    unsearched: Record = {"fingerprint": "", "model": "", "gap": 0, "trials": 0, "space_size": 0}
+    contest: Record = {"baseline": standing.baseline, "winner": standing.winner}
+    return [SearchResult(key=docket.case.key, options={}, **contest, **unsearched)]
 
 
 def recall_each(
@@ -46,21 +58,14 @@ def recall_each(
 
     def recalled(task: Task) -> Outcome | Rejection:
         outcome, own = None, known[task.case.key]
-        if own.results:
+        if own.results or own.measurements:
             outcome = _chosen(task, docket_of(task, repository, own, policy))
-        return outcome or Rejection(**task.identity(), message=NOT_TUNED, skipped=True)
+        return outcome or replace(task.reject(NOT_TUNED), message=NOT_TUNED, skipped=True)
 
     return [recalled(line) if isinstance(line, Task) else line for line in lines]
 
 
-def recall_all(repository: Repository, policy: Policy, scope: Scope) -> list[Outcome | Rejection]:
+def recall_all(repository: Repository, policy: Policy, scope: Scope) -> list[Outcome]:
     """Every remembered workload as it was tuned, then each other tuned problem, counted once."""
     recalled = recall_each(remembered_tasks(repository, scope), repository, policy)
-    outcomes = [each for each in recalled if isinstance(each, Outcome)]
-    if not outcomes:
-        narrowed = " for that --soc and --cores" if scope.is_narrowed else ""
-        raise AutotuneError(
-            f"the repository {repository.name} has no tuned problem{narrowed}; "
-            "run `autotune tune` first"
-        )
-    return [*outcomes]
+    return [each for each in recalled if isinstance(each, Outcome)]

@@ -1,19 +1,20 @@
 """Each campaign's names and counts, so that a report without inputs agrees with `tune`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from autotune.core.outcome import Outcome
 from autotune.core.scope import Scope
 from autotune.core.tasks import Task
+from autotune.serving.tuned_share import UNNAMED, tuned_shares, weighed, workload_of
+from autotune.workload.coverage import Coverage, Part
 from autotune.workload.entry import Entry, Rejection
 from results_db import Repository
 from results_db.facts import StoredProblem, StoredWorkload
 from search_spaces.fields import Record
 
-UNNAMED = "other problems"
-_REMEMBERED = ("name", "count", "weight_sets", "tokens", "measured_us", "tiling")
+_REMEMBERED = ("name", "count", "weight_sets", "tokens", "measured_us", "tiling", "weight")
 
 
 def _line(task: Task) -> Record:
@@ -21,21 +22,48 @@ def _line(task: Task) -> Record:
     return {"key": task.case.key} | {name: v for name, v in stated.items() if v is not None}
 
 
-def remember_workloads(lines: Iterable[Outcome | Rejection], repository: Repository) -> None:
+def remember_workloads(
+    lines: Sequence[Outcome | Rejection], repository: Repository, as_read: Sequence[Coverage] = ()
+) -> None:
     """One workload for each input and chip. An unchanged one is not written again."""
+    tasks = [line.task if isinstance(line, Outcome) else line for line in lines]
     tuned: dict[tuple[str, str, int], list[Record]] = defaultdict(list)
-    for task in (line.task for line in lines if isinstance(line, Outcome)):
+    for task in (each for each in tasks if isinstance(each, Task)):
         chip = task.case.platform
-        tuned[task.entry.source or UNNAMED, chip.name, chip.cube_cores].append(_line(task))
+        tuned[workload_of(task.entry), chip.name, chip.cube_cores].append(_line(task))
+    shares = {(each.source, each.soc): each for each in tuned_shares(tasks, as_read)}
     stored = {(each.name, each.soc, each.cores): each for each in repository.workloads()}
     changed = []
     for (name, soc, cores), own in tuned.items():
+        share = shares[name, soc]
+        coverage = {"measure": share.measure, "left_out": [list(part) for part in share.left_out]}
         last = stored.get((name, soc, cores)) or StoredWorkload(
             name=name, soc=soc, cores=cores, lines=[]
         )
-        if last.lines != own:
-            changed.append(replace(last, revision=last.revision + 1, lines=own))
+        if (last.lines, last.coverage) != (own, coverage):
+            changed.append(replace(last, revision=last.revision + 1, lines=own, coverage=coverage))
     repository.store(changed)
+
+
+def remembered_shares(outcomes: Sequence[Outcome], repository: Repository) -> list[Coverage]:
+    """Of the remembered workloads to which the outcomes belong, as `tuned_shares` gave them."""
+    tuned: dict[tuple[str, str, int], list[Entry]] = defaultdict(list)
+    for task in (outcome.task for outcome in outcomes):
+        chip = task.case.platform
+        tuned[task.entry.source, chip.name, chip.cube_cores].append(task.entry)
+    return [
+        weighed(
+            Coverage(
+                source=workload.name,
+                soc=workload.soc,
+                measure=workload.coverage["measure"],
+                tuned=tuple(entries),
+                left_out=tuple(Part(*part) for part in workload.coverage["left_out"]),
+            )
+        )
+        for workload in repository.workloads()
+        if workload.coverage and (entries := tuned[workload.name, workload.soc, workload.cores])
+    ]
 
 
 def remembered_tasks(repository: Repository, scope: Scope) -> list[Task]:

@@ -128,7 +128,7 @@ def test_measured_figures_have_their_own_columns(cli):
     [line] = cli("tune", WIDE, "--json", "--top", 1, "--measure", f"{DEVICE} 100 25").lines
     [row] = report(cli, "csv")
     assert (row["verdict"], float(row["measured_speedup"])) == ("measured", 4)
-    assert float(row["modelled_speedup"]) == line["speedup"]
+    assert float(row["modelled_speedup"]) == line["modelled_speedup"]
     assert "| 100.00 | 25.00 | 4.00 |" in report(cli, "md")
     assert "baseline 100.00 µs, tuned 25.00 µs" in report(cli, "html")
 

@@ -1,0 +1,133 @@
+"""What a report was asked for, and the commands that act on exactly the same."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import make_url
+
+from autotune.core.judging import Policy
+from autotune.core.scope import Scope
+from autotune.core.tasks import Task
+from autotune.core.verdicts import MIN_SPEEDUP
+from autotune.exchange.export import FORMAT_OF_ROUTE
+from autotune.exchange.vetting import Vetting
+
+_STDIN = "-"
+_KIT = "kit"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    sources: Sequence[str | Mapping[str, Any]]  # Empty for the whole repository.
+    reading: Mapping[str, object]  # Each keyword is named after its option.
+    scope: Scope
+    policy: Policy
+    db: str
+    rates: str | None = None
+    allow_guessed: bool = False
+    allow_shared_keys: bool = False
+    replay: bool = True
+
+    @property
+    def names(self) -> list[str]:
+        return [source for source in self.sources if isinstance(source, str)]
+
+    @property
+    def shareable_db(self) -> str:
+        """Reports are passed around, so a server's password stays out of them."""
+        if "://" not in self.db:
+            return self.db
+        url = make_url(self.db)._replace(password=None)
+        return str(url.difference_update_query([name for name in url.query if "password" in name]))
+
+    def vetting(self) -> Vetting:
+        return Vetting(
+            allow_guessed=self.allow_guessed,
+            allow_shared_keys=self.allow_shared_keys,
+            replay=self.replay,
+        )
+
+    def export_command(self, route: str, tasks: Iterable[Task]) -> str:
+        """An input that cannot be read again is replaced by the lines of `tasks`."""
+        checks = {
+            "allow_guessed": self.allow_guessed,
+            "allow_shared_keys": self.allow_shared_keys,
+            "no_replay": not self.replay,
+        }
+        options = {"format": FORMAT_OF_ROUTE[route]} | self._judging() | checks | {"out": "DIR"}
+        if self._can_be_read_again or not self.sources:
+            return self._on_inputs("export", options)
+        lines = dict.fromkeys(json.dumps(task.entry.to_line()) for task in tasks)
+        return "\n".join([f"{_command(['export', _STDIN], options)} <<'END'", *lines, "END"])
+
+    def kit_commands(self) -> list[str | None]:
+        """The first is None where only the user knows the input."""
+        write = self._on_inputs(
+            "tune", self._judging() | {"dynamic": None, "write_candidates": _KIT}
+        )
+        return [
+            write if self._can_be_read_again else None,
+            f"python {_KIT}/run.py",
+            _command(["import", f"{_KIT}/results.jsonl"], {"db": self.shareable_db}),
+        ]
+
+    @property
+    def _can_be_read_again(self) -> bool:
+        return bool(self.sources) and all(
+            isinstance(each, str) and each != _STDIN and not each.startswith("/dev/")
+            for each in self.sources
+        )
+
+    def _on_inputs(self, verb: str, options: Mapping[str, object]) -> str:
+        inputs = (f"./{name}" if name.startswith("-") else name for name in self.names)
+        return _command([verb, *inputs], {**(self.reading if self.sources else {}), **options})
+
+    def _judging(self) -> dict[str, object]:
+        policy = self.policy
+        return {
+            "soc": _Repeated(self.scope.socs),
+            "cores": self.scope.cores,
+            "db": self.shareable_db,
+            "rates": self.rates,
+            "cann": policy.cann and str(policy.cann),
+            "min_speedup": None if policy.min_speedup == MIN_SPEEDUP else policy.min_speedup,
+            "marginal": policy.marginal,
+        }
+
+
+class _Repeated(tuple[str, ...]):
+    """The values of an option that is given once for each."""
+
+
+def _command(words: Iterable[str], options: Mapping[str, object]) -> str:
+    flags = (word for name, value in options.items() for word in _option(name, value))
+    return " ".join(map(_quoted, ("autotune", *words, *flags)))
+
+
+def _option(keyword: str, value: object) -> Iterator[str]:
+    flag = f"--{keyword.replace('_', '-')}"
+    if isinstance(value, Mapping):
+        value = _Repeated(f"{name}={_typed(each)}" for name, each in value.items())
+    if value is True:
+        yield flag
+    elif value is not None and value is not False:
+        for each in value if isinstance(value, _Repeated) else [_typed(value)]:
+            yield from (flag, each)
+
+
+def _typed(value: object) -> str:
+    """A program's value, as it is typed on the command line."""
+    if isinstance(value, range) and value.step > 0:
+        return f"{value[0]}..{value[-1]}:{value.step}"
+    return ",".join(map(_typed, value)) if isinstance(value, list | tuple | range) else str(value)
+
+
+def _quoted(word: str) -> str:
+    """A character that a page cannot show is written as its bytes."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"

@@ -1,0 +1,151 @@
+const ROWS_AT_A_TIME = 200;
+const table = byId("problems");
+const headings = [...table.tHead.rows[0].cells];
+const filter = byId("filter");
+const choices = [...document.querySelectorAll(".controls select")];
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+const rows = JSON.parse(byId("rows").textContent);
+rows.forEach((row, place) => {
+  Object.assign(row, { place, workload: repeated[row.workload], chip: repeated[row.chip] });
+  for (const name in row.over) row[`over ${name}`] = row.over[name];
+});
+let matches = [];
+let limit = ROWS_AT_A_TIME;
+
+function nameCell(row) {
+  const button = element("button", "", row.name);
+  button.setAttribute("aria-expanded", false);
+  const traits = [
+    row.op,
+    byId("chip") && row.chip,
+    row.tokens && `${row.tokens} token${row.tokens > 1 ? "s" : ""}`,
+    row.warm && "warm L2",
+  ];
+  const workload = byId("workload") && element("span", "below-900", `${row.workload} · `);
+  const about = element("small", "", workload, traits.filter(Boolean).join(" · "));
+  return [element("span", "name", button), about];
+}
+
+function verdictCell(row) {
+  const remarks = [row.status, row.reach && `reach: ${row.reach}`];
+  if (row.measured && row.verdict !== "measured") remarks.unshift("no win on the device");
+  const badge = element("span", `verdict ${row.verdict}`, row.verdict);
+  return [badge, ...remarks.filter(Boolean).map((remark) => element("small", "", remark))];
+}
+
+function cellContents(row, key) {
+  const boxed = (text, isMeasured) => [isMeasured ? element("span", "measured", text) : text];
+  const mark = row.approximate && !row.measured && key !== "tuned" ? "~" : "";
+  switch (key) {
+    case "name":
+      return nameCell(row);
+    case "verdict":
+      return verdictCell(row);
+    case "baseline":
+    case "tuned":
+    case "speedup":
+      return boxed(mark + figure(row[key]), row.measured);
+    case "saved":
+      return boxed(figure(row.saved, 1), row.verdict === "measured" && row.saved);
+    case "share":
+      return [`${figure(row.share, 1)}%`];
+    default:
+      return [key.startsWith("over ") ? figure(row[key]) : (row[key] ?? "-")];
+  }
+}
+
+// A row's nodes are built when it is first shown, and kept, with its breakdown if that is open.
+function body(row) {
+  if (!row.node) {
+    const cells = headings.map((heading) =>
+      element("td", heading.className, ...cellContents(row, heading.dataset.key)),
+    );
+    row.node = element("tbody", "", element("tr", "problem", ...cells));
+    row.node.firstChild.addEventListener("click", () => toggle(row));
+  }
+  return row.node;
+}
+
+function toggle(row) {
+  const details = row.node.querySelector(".details");
+  row.node.querySelector("button").setAttribute("aria-expanded", !details);
+  if (details) return details.remove();
+  row.node.append(element("tr", "details", element("td", "", ...breakdown(row))));
+  spanVisibleColumns();
+}
+
+// Spanning a hidden column would bring it back as an empty one.
+function spanVisibleColumns() {
+  const visible = headings.filter((each) => getComputedStyle(each).display !== "none").length;
+  table.querySelectorAll(".details > td").forEach((cell) => (cell.colSpan = visible));
+}
+
+function show(most = limit) {
+  const shown = matches.slice(0, most);
+  const nodes = document.createDocumentFragment();
+  shown.forEach((row) => nodes.append(body(row)));
+  [...table.tBodies].forEach((node) => node.remove());
+  table.append(nodes);
+  spanVisibleColumns();
+  const first = shown.length < matches.length ? `, the first ${shown.length} shown` : "";
+  byId("shown").value = `${matches.length} of ${rows.length}${first}`;
+  byId("no-match").hidden = matches.length > 0;
+  byId("more").hidden = !first;
+}
+
+// A word finds part of a name, but only the whole of anything else: conv2 is not conv2d.
+function has(row, word) {
+  const wholes = [row.op, row.verdict, row.workload, row.chip.split(",")[0]];
+  return row.name.toLowerCase().includes(word) || wholes.some((each) => each.toLowerCase() === word);
+}
+
+function applyFilters() {
+  const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const chosen = choices.filter((choice) => choice.value).map(({ id, value }) => [id, value]);
+  matches = rows.filter(
+    (row) => chosen.every(([key, value]) => row[key] === value) && words.every((word) => has(row, word)),
+  );
+  limit = ROWS_AT_A_TIME;
+  show();
+}
+
+function setFilters(values) {
+  [filter, ...choices].forEach((control) => (control.value = values[control.id] ?? ""));
+  applyFilters();
+}
+
+// Numbers start with the largest, and a missing value is always last.
+function sortBy(heading) {
+  const { key } = heading.dataset;
+  const numeric = heading.classList.contains("number");
+  const previous = heading.getAttribute("aria-sort");
+  const sign = (previous ? previous === "ascending" : numeric) ? -1 : 1;
+  const compare = numeric ? (a, b) => a - b : collator.compare;
+  rows.sort(({ [key]: a }, { [key]: b }) =>
+    a == null || b == null ? (a == null) - (b == null) : sign * compare(a, b),
+  );
+  headings.forEach((other) => other.removeAttribute("aria-sort"));
+  heading.setAttribute("aria-sort", sign < 0 ? "descending" : "ascending");
+  applyFilters();
+}
+
+headings.forEach((heading) => heading.addEventListener("click", () => sortBy(heading)));
+choices.forEach((choice) => choice.addEventListener("change", applyFilters));
+filter.addEventListener("input", () => {
+  applyFilters();
+  byId("layers").scrollIntoView();
+});
+byId("clear").addEventListener("click", () => setFilters({}));
+byId("more").firstChild.addEventListener("click", () => show((limit *= 2)));
+for (const link of document.querySelectorAll("[data-show]")) {
+  const { show: status, route } = link.dataset;
+  link.addEventListener("click", () => setFilters({ status, route }));
+}
+addEventListener("resize", spanVisibleColumns);
+addEventListener("beforeprint", () => show(Infinity));
+addEventListener("afterprint", () => show());
+matchMedia("print").addEventListener("change", (print) => show(print.matches ? Infinity : limit));
+// After Back, the browser restores the controls once this script has run, and fires no input event.
+addEventListener("pageshow", applyFilters);
+applyFilters();
