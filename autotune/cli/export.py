@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,10 +24,28 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Checks:
+    """What a winner must pass to be exported. `report` takes them too, to show that export."""
+
+    allow_guessed: Annotated[
+        bool, Option("--allow-guessed", help="Export problems with guessed fields too.")
+    ] = False
+    allow_shared_keys: Annotated[
+        bool,
+        Option(
+            "--allow-shared-keys",
+            help="Export an entry even if it is wrong for another problem with its CANN key.",
+        ),
+    ] = False
+    replay: Annotated[bool, Option(help="Replay each winner before it is exported.")] = True
+
+
 @with_groups
 def export(
     common: Judging,
     selection: Selection,
+    checks: Checks,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write into.")],
     inputs: arguments.OptionalInputs = None,
     format_: Annotated[
@@ -36,17 +55,6 @@ def export(
     imported: Annotated[
         bool, Option("--imported", help="Also pass imported entries through, unchanged.")
     ] = False,
-    allow_guessed: Annotated[
-        bool, Option("--allow-guessed", help="Export problems with guessed fields too.")
-    ] = False,
-    allow_shared_keys: Annotated[
-        bool,
-        Option(
-            "--allow-shared-keys",
-            help="Export an entry even if it is wrong for another problem with its CANN key.",
-        ),
-    ] = False,
-    replay: Annotated[bool, Option(help="Replay each winner first.")] = True,
 ) -> None:
     """Write the knowledge base. INPUTs, --soc and --cores narrow a bank or header."""
     with common.tuner() as tuner:
@@ -55,9 +63,7 @@ def export(
             inputs or None,
             out=out,
             imported=imported,
-            allow_guessed=allow_guessed,
-            allow_shared_keys=allow_shared_keys,
-            replay=replay,
+            **vars(checks),
             **selection.keywords(),
         )
     for fate in ("removed", "held_back"):

@@ -1,7 +1,6 @@
 """Outcomes from what the repository already holds. Nothing here searches or writes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 
 from autotune.core.judging import Docket, Policy, docket_of
@@ -60,7 +59,7 @@ def recall_each(
         outcome, own = None, known[task.case.key]
         if own.results or own.measurements:
             outcome = _chosen(task, docket_of(task, repository, own, policy))
-        return outcome or replace(task.reject(NOT_TUNED), message=NOT_TUNED, skipped=True)
+        return outcome or task.skip(NOT_TUNED)
 
     return [recalled(line) if isinstance(line, Task) else line for line in lines]
 

@@ -48,8 +48,8 @@ def pages(tmp_path_factory):
         "named.jsonl": [*named, CONV | {"name": "small"}],
         "net.jsonl": [CONV | {"name": "stem"}, CONV | {"name": "conv2"}, {"op": "none"}, *steps],
         "many.jsonl": [CONV | {"name": f"layer{n}", "count": n} for n in range(1, 451)],
-        "won.jsonl": [wide | {"name": "won", "win": 1024}],
-        "lost.jsonl": [wide | {"name": "lost", "win": 2048}],
+        "won.jsonl": [wide | {"name": "won", "win": 1280}],
+        "lost.jsonl": [wide | {"name": "lost", "win": 1536}],
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
