@@ -7,7 +7,7 @@ import numpy as np
 from cost.machine import Machine
 from cost.work import ComputeTime
 from search_spaces.arithmetic import Column
-from search_spaces.dtypes import DTYPE_BYTES
+from search_spaces.dtypes import DTYPE_BITS
 
 
 def precision_of(dtype: str, hf32: bool) -> str:
@@ -17,7 +17,7 @@ def precision_of(dtype: str, hf32: bool) -> str:
 def macs_per_cycle(machine: Machine, precision: str) -> Column:
     if precision in ("float32", "hf32"):
         return machine.rates[f"{precision}_macs_per_cycle"]
-    return machine.rates["cube_macs_per_cycle"] * 2 / DTYPE_BYTES[precision]
+    return machine.rates["cube_macs_per_cycle"] * 16 / DTYPE_BITS[precision]
 
 
 class CubeSteps(NamedTuple):

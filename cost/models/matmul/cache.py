@@ -18,9 +18,10 @@ def footprint_bytes(product: Geometry, rows: Column, columns: Column, depth: Col
 
 
 def _tensor_bytes(product: Geometry, batches: tuple[int, int]) -> tuple[float, float, float]:
-    line_bytes = float(product.element_bytes * product.k)
-    output_bytes = float(product.output_bytes * product.m * product.n * max(batches))
-    return line_bytes * batches[0] * product.m, line_bytes * batches[1] * product.n, output_bytes
+    """Of A, B and C, as far as they lie in GM."""
+    a_bytes, b_bytes = (each.gm_bytes_per_k * product.k for each in (product.a, product.b))
+    c_bytes = float(product.output_bytes * product.m * product.n) * (not product.c_in_ub)
+    return a_bytes * batches[0], b_bytes * batches[1], c_bytes * max(batches)
 
 
 def first_touch_bytes(product: Geometry, batches: tuple[int, int] = (1, 1)) -> float:

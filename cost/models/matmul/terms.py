@@ -46,22 +46,22 @@ def operand_traffic(
     product: Geometry, operand: Operand, width: Cut, depth: Cut, passes: Column, overlap: Column
 ) -> Traffic:
     """A strip of A or B, read from GM into L1 `passes` times. NZ is stored in whole lines."""
-    row, across = (depth, width) if operand.k_contiguous else (width, depth)
-    pitch = product.k if operand.k_contiguous else operand.width
+    row, across = (depth, width) if operand.rows_along_k else (width, depth)
+    pitch = operand.storage.pitch or (product.k if operand.rows_along_k else operand.width)
     size, line_bytes = operand.element_bytes, _line_bytes(product)
     row_tiles = passes * row.tiles
     rows = 0.0 if operand.nz else row_tiles * across.extent
     narrow = size * minimum(row.tile, row.extent) <= BLOCK_BYTES
     extra = [("narrow_row_cycles", rows * narrow)]
     if line_bytes > _SECTOR_BYTES:
-        unused_sectors = rows * _unused_share(_SECTOR_BYTES // size, pitch, row)
+        unused_sectors = rows * _unused_share(int(_SECTOR_BYTES / size), pitch, row)
         extra.append(("unused_sector_cycles", unused_sectors))
     return Traffic(
         operand.name,
         MATRIX_TO_L1,
         bytes=passes * (float(size) * width.extent * depth.extent),
         transfers=row_tiles * across.tiles,
-        rows=rows * _unused_share(line_bytes // size, pitch, row),
+        rows=rows * _unused_share(int(line_bytes / size), pitch, row),
         overlap=overlap,
         extra=tuple(extra),
     )
@@ -87,10 +87,9 @@ def result_traffic(
 ) -> Traffic:
     """A block of C, stored one base block at a time; in the output type unless one is given."""
     size = element_bytes or product.output_bytes
-    unused = (
-        0.0 if product.c_nz else _unused_share(_line_bytes(product) // size, product.n, columns)
-    )
-    adjoining = minimum(columns.tile, columns.extent) >= product.n  # Such rows form one run.
+    pitch = product.c_storage.pitch or product.n
+    unused = 0.0 if product.c_nz else _unused_share(_line_bytes(product) // size, pitch, columns)
+    adjoining = minimum(columns.tile, columns.extent) >= pitch  # Such rows form one run.
     accesses = passes * (1.0 + (_ATOMIC_ACCESSES - 1) * atomic)
     return Traffic(
         "C",
