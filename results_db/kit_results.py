@@ -26,7 +26,7 @@ class KitResults(NamedTuple):
 
 def _parsed(line: str) -> _Line | None:
     try:
-        return msgspec.json.decode(line, type=_Line)
+        return msgspec.json.decode(line, type=_Line, strict=False)
     except (msgspec.DecodeError, RecursionError):
         return None
 
@@ -53,4 +53,4 @@ def read_kit_results(path: Path, lines: Sequence[tuple[int, str]]) -> KitResults
 
 
 def _is_unclosed(line: str) -> bool:
-    return line.startswith("{") and _parsed(line) is None
+    return line.startswith("{") and line.count("{") > line.count("}") and _parsed(line) is None

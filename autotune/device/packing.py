@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from autotune.core.baselines import find_incumbent
+from autotune.core.baselines import Incumbent, find_incumbent
 from autotune.core.evidence import Evidence, cache_state
 from autotune.core.outcome import Outcome
 from autotune.device.kit.runner.manifest import (
@@ -58,18 +58,27 @@ class Packer:
         def cost_us(run: object) -> float:
             return calls[run] * (first[run].baseline.time_us or first[run].best_us)
 
-        packed = (self._problem(first[run]) for run in sorted(first, key=cost_us, reverse=True))
-        return [problem for problem in packed if len(problem.tilings) > problem.has_baseline]
+        problems = []
+        for outcome in (first[run] for run in sorted(first, key=cost_us, reverse=True)):
+            incumbent = find_incumbent(
+                outcome.task.case, outcome.task.entry.tiling, self.repository
+            )
+            if candidates := self._candidates(outcome, incumbent):
+                problems.append(self._problem(outcome, incumbent, candidates))
+        return problems
 
-    def _candidates(self, outcome: Outcome, evidence: Evidence, timed_count: int) -> list[Record]:
+    def _candidates(self, outcome: Outcome, incumbent: Incumbent) -> list[Record]:
         case, result, cann = outcome.task.case, outcome.result, self.campaign.policy.cann
+        earlier = [] if self.campaign.retune else self.repository.knowledge(case.key).measurements
+        evidence = Evidence(earlier, incumbent.record, cann, case.weight_sets)
+        timed = {digest(each.tiling) for each in earlier if not each.is_baseline}
         format_, is_repair = bank_format(case.op), result.baseline.fault is not None
         records = shortlist(
             case,
             result.baseline.tiling and case.read(result.baseline.tiling),
             result.winner.tiling if result.winner else None,
             self.campaign.options.for_operator(case.operator).limits,
-            self.top + (timed_count if self.method is None else 0),
+            self.top + (len(timed) if self.method is None else 0),
         )
         if format_ and cann:
             fault, where = format_.release_fault, (case.problem, case.platform)
@@ -77,21 +86,16 @@ class Packer:
         left = [each for each in records if not evidence.is_settled(each, is_repair, self.method)]
         return left[: self.top]
 
-    def _problem(self, outcome: Outcome) -> Problem:
+    def _problem(self, outcome: Outcome, incumbent: Incumbent, candidates: list[Record]) -> Problem:
         task, case, baseline = outcome.task, outcome.task.case, outcome.result.baseline
         platform, cann, format_ = case.platform, self.campaign.policy.cann, bank_format(case.op)
-        incumbent = find_incumbent(case, task.entry.tiling, self.repository)
-        earlier = [] if self.campaign.retune else self.repository.knowledge(case.key).measurements
-        evidence = Evidence(earlier, incumbent.record, cann, task.entry.weight_sets)
-        timed = {digest(each.tiling) for each in earlier if not each.is_baseline}
-        tilings = self._candidates(outcome, evidence, len(timed))
 
         def bank_line(record: Record) -> str | None:
             if format_ is None:
                 return None
             return entry_line(format_, case.problem, platform, case.read(record), cann)
 
-        bank_lines = [bank_line(record) for record in tilings]
+        tilings, bank_lines = list(candidates), [bank_line(record) for record in candidates]
         if has_baseline := not baseline.fault and baseline.tiling is not None:
             tilings.insert(0, case.write(case.read(baseline.tiling or {})))
             given_line = bank_line(tilings[0]) if incumbent.record else None

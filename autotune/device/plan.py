@@ -80,7 +80,7 @@ class DevicePlan:
                 for line in lines
             ]
         if self.folder:
-            _write_kit(kit_for(None), self.folder, listener)
+            _write_kit(kit_for(None), self.folder, outcomes, listener)
         return lines
 
 
@@ -127,13 +127,18 @@ def _time_on_npu(kit: Kit, recorder: _Recorder, observer: Observer) -> None:
         session.run(on_line=lambda line: recorder.store(read_facts(line)[1]))
 
 
-def _write_kit(kit: Kit, folder: Path, listener: Listener) -> None:
+def _write_kit(kit: Kit, folder: Path, outcomes: list[Outcome], listener: Listener) -> None:
     with _as_our_error():
         write_runner(kit, folder)
         listing = write_listing(kit, folder)
     if not kit.problems:
         listener.say(f"nothing is left to time, so the kit in {folder} is empty")
         return
+    packed = {problem.stored["key"] for problem in kit.problems}
+    left_out = (each.task.entry.name for each in outcomes if each.task.case.key not in packed)
+    listener.say_grouped(
+        ((name, "the kit has no candidate left to time") for name in left_out), "note"
+    )
     if not kit.command:
         obstacles = ((problem.name, why_uncallable(problem)) for problem in kit.problems)
         needs = "needs `run.py --measure COMMAND`, since"

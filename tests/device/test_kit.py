@@ -106,16 +106,25 @@ def test_a_broken_device_blames_no_tiling(cli, host, monkeypatch):
 
 
 WINDOW = {"cin": 16, "cout": 32, "win": 24, "kernel": 3, "pad": 1, "stride": 2}
+QUANTISED = {"op": "quant_matmul", "n": 256, "k": 512}
 CALLS = {
     SOC_950: [
         {"op": "conv2d", "hin": 20, "bias": True, **WINDOW},
         {"op": "conv3d_backprop_input", "hin": 22, **WINDOW},
         {"op": "conv3d_backprop_input", "hin": 24, "din": 4, **WINDOW},
     ],
+    "Ascend910B3": [
+        {"m": 32, "out_dtype": "float16", "bias": True, "b_format": "NZ", **QUANTISED},
+        {"m": 48, "out_dtype": "bfloat16", "per_token": True, "trans_b": True, **QUANTISED},
+        {"m": 64, "out_dtype": "int32", **QUANTISED},
+        {"m": 80, "out_dtype": "int8", "per_channel": False, **QUANTISED},
+    ],
 }
 
 
-@pytest.mark.parametrize(("soc", "cores", "proof"), [(SOC_950, 32, "hit")])
+@pytest.mark.parametrize(
+    ("soc", "cores", "proof"), [(SOC_950, 32, "hit"), ("Ascend910B3", 20, "unproven")]
+)
 def test_every_operator_is_called_in_one_step(cli, host, soc, cores, proof):
     host.describe(soc=soc, cores=cores, cann="9.1.0")
     named = (line | {"name": str(place)} for place, line in enumerate(CALLS[soc]))

@@ -51,6 +51,12 @@ def test_a_cut_off_or_foreign_file_is_named_and_nothing_is_stored(cli, text, cau
     assert not Path("autotune.db").exists()
 
 
+def test_a_damaged_last_line_is_not_called_cut_off(cli):
+    Path("results.jsonl").write_text(WHOLE.replace('"lines": 2', '"lines": 2.0')[:-2] + ",}\n")
+    run = cli("import", "results.jsonl", "--json")
+    assert (run.status, [line["status"] for line in run.lines]) == (1, ["ok", "incomplete"])
+
+
 def test_an_interrupted_run_and_a_miss_are_reported(cli):
     miss = CANDIDATE | {"status": "miss", "proof": "miss", "detail": "MatMulV2 ran"}
     Path("results.jsonl").write_text(results_text([TIMED[0], miss], finished=False))

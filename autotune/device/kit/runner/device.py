@@ -9,7 +9,8 @@ from .manifest import KitError
 
 _FRACTAL_NZ = 29
 _INT8_LIMIT = 127
-INT8_SPREAD = _INT8_LIMIT / 3**0.5  # The standard deviation of uniform values.
+_LIMIT_PER_SPREAD = 3**0.5  # Of uniform values.
+INT8_SPREAD = _INT8_LIMIT / _LIMIT_PER_SPREAD
 _INTEGER_POISON = 0x55
 _SEED = 0
 
@@ -40,15 +41,17 @@ class Device:
         self.npu.config.allow_internal_format = False
 
     def random(self, shape: Sequence[int], dtype: str, spread: float = 1.0) -> Any:
-        """Values of both signs. `spread` is the standard deviation of floating-point ones."""
+        """Values of both signs. `spread` is their standard deviation, but int8 fills its range."""
         if dtype.startswith("int"):
-            limits = -_INT8_LIMIT, _INT8_LIMIT + 1
-            return self.torch.randint(*limits, tuple(shape), dtype=self.dtype(dtype)).npu()
+            limit = _INT8_LIMIT if dtype == "int8" else int(spread * _LIMIT_PER_SPREAD)
+            return self.torch.randint(
+                -limit, limit + 1, tuple(shape), dtype=self.dtype(dtype)
+            ).npu()
         return (self.torch.randn(tuple(shape)) * spread).to(self.dtype(dtype)).npu()
 
     def scales(self, length: int, dtype: str, typical: float) -> Any:
-        """Positive values, from half of `typical` to one and a half times it."""
-        return ((self.torch.rand((length,)) + 0.5) * typical).to(self.dtype(dtype)).npu()
+        """Positive values near `typical`."""
+        return ((self.torch.randn((length,)).abs() + 0.25) * typical).to(self.dtype(dtype)).npu()
 
     def matrix(
         self,

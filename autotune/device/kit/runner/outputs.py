@@ -11,7 +11,6 @@ from .operators import Call
 # The error allowed, as a share of each element and of the output's root mean square. Summing in
 # another order stays well within it, and losing a few terms does not.
 _FLOAT_TOLERANCES = {"float16": (2**-9, 1e-3), "bfloat16": (2**-6, 1e-3), "float32": (1e-4, 2e-4)}
-_INTEGER_TOLERANCES = {"int32": 0, "int8": 1}
 
 
 def output_of(device: Device, call: Call) -> Any:
@@ -26,9 +25,10 @@ def output_of(device: Device, call: Call) -> Any:
 
 def difference(call: Call, output: Any, reference: Any) -> str | None:
     """None if the two agree. An element that is not finite agrees with nothing."""
-    if call.output_dtype in _INTEGER_TOLERANCES:
-        error = (output.long() - reference.long()).abs()
-        close = error <= _INTEGER_TOLERANCES[call.output_dtype]
+    if call.output_dtype == "int32":
+        close = output == reference
+    elif call.output_dtype == "int8":  # It is rounded from a float, which may tip either way.
+        close = (output.float() - reference.float()).abs() <= 1
     else:
         of_element, of_typical = _FLOAT_TOLERANCES[call.output_dtype]
         expected = reference.float()

@@ -38,6 +38,8 @@ class Session:
         self._launcher.parse_seconds = report.parse_seconds or 0.0
         if self.host:
             self._problems = problems_for(self._kit, self.host)
+            if others := len(self._kit.problems) - len(self._problems):
+                self._observer.say(f"{others} of the kit's problems are for another chip.")
         elif not all(map(why_uncallable, self._kit.problems)):
             raise KitError(report.error)
 

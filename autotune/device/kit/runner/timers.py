@@ -19,7 +19,7 @@ _WARM_UPS = 10
 _LAUNCHES_PER_WARM_SAMPLE = 10  # Spreads the cost of a pair of events.
 _CUBE_SIDE = 16
 # A blocker keeps the device busy: the side of a square product, and a number of launches.
-_BLOCKERS = ((304, 1), (1072, 1), (2096, 1), (4144, 1), (4144, 4), (4144, 16), (4144, 64))
+_BLOCKERS = ((304, 1), (1072, 1), (2096, 1), (4144, 1), (4144, 4), (8240, 2), (8240, 16))
 _US_PER_MS = 1000
 
 

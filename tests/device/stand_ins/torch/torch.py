@@ -22,9 +22,6 @@ class Tensor(np.ndarray):
     def float(self):
         return self.astype(np.float32)
 
-    def long(self):
-        return self.astype(np.int64)
-
     def abs(self):
         return np.abs(self)
 
@@ -39,10 +36,6 @@ def manual_seed(seed):
 
 def randn(size):
     return _random.standard_normal(size, np.float32).view(Tensor)
-
-
-def rand(size):
-    return _random.random(size, np.float32).view(Tensor)
 
 
 def randint(low, high, size, *, dtype):

@@ -10,9 +10,13 @@ from . import Call, Operator
 _INT8_OUTPUT_SPREAD = 32  # Uses much of int8's range, and seldom saturates.
 
 
+def _sum_spread(problem: Mapping[str, Any]) -> float:
+    return float(INT8_SPREAD**2 * problem["k"] ** 0.5)
+
+
 def _weight_scale(device: Device, problem: Mapping[str, Any]) -> Any:
     """Brings the sums down to about 1, or to the range of an int8 output."""
-    typical = 1 / (INT8_SPREAD**2 * problem["k"] ** 0.5)
+    typical = 1 / _sum_spread(problem)
     if problem["out_dtype"] == "int8":
         typical *= _INT8_OUTPUT_SPREAD
     length = problem["n"] if problem["per_channel"] else 1
@@ -30,7 +34,9 @@ def prepare(device: Device, problem: Mapping[str, Any]) -> Call:
     if problem["per_token"]:
         options["pertoken_scale"] = device.scales(m, "float32", 1.0)
     if problem["bias"]:
-        options["bias"] = device.random((n,), problem["bias_dtype"])
+        # An integer bias is added before the scales, and must be large enough to be missed.
+        spread = _sum_spread(problem) if problem["bias_dtype"] == "int32" else 1.0
+        options["bias"] = device.random((n,), problem["bias_dtype"], spread)
     multiply = device.torch_npu.npu_quant_matmul
     return Call(lambda _: multiply(a, b, scale, **options), (m, n), problem["out_dtype"])
 
