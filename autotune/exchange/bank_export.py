@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from autotune.core.case import Case
 from autotune.core.evidence import NOISE_FLOOR
-from autotune.core.sharing import misfit, required_format, tiling_from
+from autotune.core.sharing import is_looked_up, misfit, required_format, tiling_from
 from autotune.exchange.vetting import Vetting
 from autotune.serving.stock import Address, Item, Winner, served_winner
 from results_db.banks import Bank, release_for
@@ -161,11 +161,11 @@ class _BankFile:
 
     def _choose(self, winners: list[Winner], items: list[Item]) -> str | None:
         """The first served winner that suits every problem under this key."""
-        objections = []
+        objections, readers = [], [item for item in items if is_looked_up(item.docket.case)]
         for item, tiling, _ in sorted(winners, key=lambda winner: not winner.measured):
             case = item.docket.case
             line = self._line(case, tiling)
-            others = [other for other in items if other.docket.case.key != case.key]
+            others = [other for other in readers if other.docket.case.key != case.key]
             objection = next(self._objections(case, tiling, others), None)
             if objection and not self.vetting.allow_shared_keys:
                 objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
