@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from autotune.core.judging import Policy, docket_of
 from autotune.core.outcome import Outcome
+from autotune.core.reach import reach_warning
 from autotune.core.verdicts import is_served
 from autotune.exchange.rehearsal import Rehearsal, is_same_entry
 from autotune.report.finding import Finding
@@ -76,12 +77,13 @@ def _finding(
     outcome: Outcome, rehearsal: Rehearsal, repository: Repository, policy: Policy
 ) -> Finding:
     case, winner = outcome.task.case, outcome.standing.winner
-    if (delivery := rehearsal.delivery(case)) is None:
+    unread = reach_warning(outcome.reach) if outcome.reach and outcome.reach.level == "no" else None
+    if unread or (delivery := rehearsal.delivery(case)) is None:
         if not outcome.served:
             return Finding(outcome)
         # A gain that CANN would not read stays served, so that the totals can name it as that.
         held = replace(outcome, served=not outcome.is_deployed)
-        return Finding(held, held_back=rehearsal.objection(case) or _NOT_CHOSEN)
+        return Finding(held, held_back=unread or rehearsal.objection(case) or _NOT_CHOSEN)
     if outcome.served and winner:
         if is_same_entry(case, winner.tiling, delivery.tiling):
             return Finding(outcome, exported=True)
