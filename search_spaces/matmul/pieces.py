@@ -38,6 +38,8 @@ def plans_from(
     lines = (int(line // product.element_bytes) for line in _LINE_BYTES)
     asked = problem.core_range(axis)[2]
     units = {lcm(unit, asked) for unit in (CUBE_EDGE, base, *lines)}
+    if extent == ceil_div(size, used):  # CANN's shares are not rounded, but a plan's are.
+        extent = _core_extent(size, used, min(units))
     splits = [
         (grid, unit)
         for grid, unit in combinations(sorted({used, widest}), sorted(units))
