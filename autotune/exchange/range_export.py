@@ -12,7 +12,7 @@ from autotune.core.judging import Policy
 from autotune.exchange.vetting import Remark, Vetting
 from autotune.search.job import all_results
 from autotune.search.ranges.outcome import RangeOutcome
-from autotune.search.ranges.sizes import SIZES_PER_SEARCH, heuristic_baseline, open_axes
+from autotune.search.ranges.sizes import SIZES_PER_SEARCH, heuristic_baseline, open_axes, plan_at
 from autotune.search.workers import Workers
 from autotune.serving.ranges import outranks_ranges, served_tiling
 from cost.replay import replay
@@ -93,12 +93,13 @@ def _vetted(outcome: RangeOutcome, vetting: Vetting) -> StoredRange:
 
 
 def _objection(outcome: RangeOutcome, piece: StoredPiece, vetting: Vetting) -> str | None:
-    """The rules judge every size. The slower checks take the two ends of the piece."""
+    """The rules judge every size. The slower checks take both ends, and each plan."""
     stretch = outcome.stretch
     if (guessed := outcome.stored.guessed) and not vetting.allow_guessed:
         return f"{', '.join(guessed)} had to be guessed; state them, or --allow-guessed"
-    for _, case in stretch.cases({piece.first, piece.last}):
-        if (tiling := stretch.legal_tiling(case, piece.plan)) is None:
+    own = (size for size in range(piece.first, piece.last) if str(size) in piece.own_plans)
+    for size, case in stretch.cases(sorted({piece.first, piece.last, *own})):
+        if (tiling := stretch.legal_tiling(case, plan_at(piece, size))) is None:
             continue
         if vetting.replay:
             replayed = replay(case.op, case.problem, case.platform, tiling, arithmetic=False)

@@ -11,7 +11,7 @@ from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.core.verdicts import compare, verdict_of
 from autotune.search.ranges.outcome import RangeOutcome, judged
-from autotune.search.ranges.sizes import Stretch, heuristic_baseline, open_axes
+from autotune.search.ranges.sizes import Stretch, heuristic_baseline, open_axes, plan_at
 from results_db import Repository
 from results_db.facts import StoredRange
 from results_db.repository import Knowledge
@@ -60,7 +60,7 @@ def _offer(stored: StoredRange, case: Case, policy: Policy) -> Any:
     stretch, size = Stretch(case, stored.axis), getattr(case.problem, stored.axis)
     piece = next((each for each in stored.pieces if each.first <= size <= each.last), None)
     if piece and judged(piece, stretch, policy).served:
-        return stretch.legal_tiling(case, piece.plan)
+        return stretch.legal_tiling(case, plan_at(piece, size))
     return None
 
 
@@ -110,9 +110,10 @@ def time_curve(outcome: RangeOutcome, points: int = 400) -> Iterator[Point]:
     for piece in outcome.pieces:
         first, last = piece.stored.first, piece.stored.last
         for size, case in stretch.cases([*range(first, last, step), last]):
-            baseline_us = heuristic_baseline(case)[0].time_us
-            plan = None if piece.verdict == "kept" else piece.stored.plan
-            if (tiling := stretch.legal_tiling(case, plan)) is None:
-                yield Point(size, baseline_us, baseline_us, served=False)
+            baseline, _ = heuristic_baseline(case)
+            tiling = stretch.legal_tiling(case, plan_at(piece.stored, size))
+            best_us = None if tiling is None else case.time_us(tiling)
+            if best_us and (baseline.fault or best_us < (baseline.time_us or inf)):
+                yield Point(size, baseline.time_us, best_us, piece.served)
             else:
-                yield Point(size, baseline_us, case.time_us(tiling), piece.served)
+                yield Point(size, baseline.time_us, baseline.time_us, served=False)

@@ -16,6 +16,7 @@ from search_spaces.platforms import Platform
 from search_spaces.stretching import Plan, Stretching
 
 _LINE_BYTES = (256, 512)  # Rows that start on such a boundary are copied fastest.
+_ALIGNED_ROW_BYTES = 64  # Rows that are a multiple of this already gain something.
 
 
 def _kept_names(problem: MatmulProblem, axis: str) -> list[str]:
@@ -64,4 +65,14 @@ def tiling_from(problem: MatmulProblem, platform: Platform, axis: str, plan: Pla
     return tiling._replace(cores=cores_to_launch(problem, geometry(problem, platform), tiling))
 
 
-STRETCHING = Stretching(axes=("m", "n"), plans_from=plans_from, tiling_from=tiling_from)
+def alignment(problem: MatmulProblem, platform: Platform, axis: str) -> int | None:
+    """Only where stored rows run along the axis. Those of C always run along N."""
+    product = geometry(problem, platform)
+    if axis == "m" and product.a.k_contiguous:
+        return None
+    return int(_ALIGNED_ROW_BYTES // product.element_bytes)
+
+
+STRETCHING = Stretching(
+    axes=("m", "n"), plans_from=plans_from, tiling_from=tiling_from, alignment=alignment
+)

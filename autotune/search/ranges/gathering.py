@@ -13,8 +13,8 @@ from results_db.facts import range_key
 from search_spaces.errors import AutotuneError
 from search_spaces.fields import Record, problem_fields
 from search_spaces.registry import OPERATORS, load_operator
+from search_spaces.stretching import MAX_SIZES
 
-MAX_SIZES = 65_536  # Each is costed, and held in memory.
 _SWEPT_VALUE = re.compile(r"(?<=[\[,])(\w+)=(\d+)(?=[\],])")  # In a name like `qkv[m=8,n=64]`.
 
 
@@ -68,10 +68,13 @@ class RangeTask:
             end = at_end.get(swept[1], swept[2])
             return swept[0] if end == swept[2] else f"{swept[0]}..{end}"
 
-        span = {self.axis: f"{self.sizes[0]}..{self.sizes[-1]}"}
+        span, name = (
+            f"{self.sizes[0]}..{self.sizes[-1]}",
+            _SWEPT_VALUE.sub(spanning, first.entry.name),
+        )
         return first.identity() | {
-            "name": _SWEPT_VALUE.sub(spanning, first.entry.name),
-            "problem": problem_fields(first.entry.problem) | span,
+            "name": name if span in name else f"{name}[{self.axis}={span}]",
+            "problem": problem_fields(first.entry.problem) | {self.axis: span},
         }
 
     def reject(self, reason: object) -> Rejection:
@@ -105,7 +108,16 @@ def gather(lines: Sequence[Task | Rejection], axis: str) -> list[RangeTask | Rej
             groups.setdefault((line.message, line.soc), line)  # A sweep repeats its faults.
         elif isinstance(group := groups.setdefault(_group_of(line, axis), []), list):
             group.append(line)
-    return [each if isinstance(each, Rejection) else _range(each, axis) for each in groups.values()]
+    found = [
+        each if isinstance(each, Rejection) else _range(each, axis) for each in groups.values()
+    ]
+    lengths = [len(each.sizes) for each in found if isinstance(each, RangeTask)]
+    if set(lengths) == {1}:
+        raise AutotuneError(
+            f"--dynamic {axis} needs several sizes of one problem, such as {axis}=1..4096, "
+            f"but each problem here has only one {axis}"
+        )
+    return found
 
 
 def _group_of(task: Task, axis: str) -> Hashable:
@@ -118,11 +130,6 @@ def _range(tasks: list[Task], axis: str) -> RangeTask | Rejection:
     if axis not in open_axes(first.case):
         return first.reject(f"{axis} of {first.case.op} cannot be --dynamic; {_offer()}")
     task = RangeTask(sorted(tasks, key=lambda each: getattr(each.case.problem, axis)), axis)
-    if len(task.sizes) == 1:
-        return first.reject(
-            f"--dynamic {axis} needs several sizes of one problem, such as {axis}=1..4096, "
-            f"but this one has only {axis}={task.sizes[0]}"
-        )
     if len(task.sizes) > MAX_SIZES:
         return task.reject(
             f"the range has {len(task.sizes):,} sizes, past the limit of {MAX_SIZES:,}; split it up"

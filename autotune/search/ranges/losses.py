@@ -15,7 +15,7 @@ from autotune.search.ranges.survey import Findings
 _PAINFUL_LOSS = 0.02  # A loss this large counts double, so that no size is given up for the mean.
 _WORTH_OF_CLEAR = 0.02  # Of a gain that is served by default, against one under --marginal.
 _LOSS_OF_A_FAULT = 10.0
-_LEAST_GAIN = 1 + 1e-9  # Columns and single tilings round differently.
+LEAST_GAIN = 1 + 1e-9  # Columns and single tilings round differently.
 
 
 def option_count(plan_count: int) -> int:
@@ -35,7 +35,7 @@ def losses_at(size: Findings) -> Times:
         lost = _pain(times_us / best_us - 1)
         return np.concatenate([_pain(np.array([_LOSS_OF_A_FAULT])), lost, lost])
     speedups, best_us = size.baseline_us / times_us, min(best_us, size.baseline_us)
-    lost = np.where(speedups > _LEAST_GAIN, _pain(times_us / best_us - 1), inf)
+    lost = np.where(speedups > LEAST_GAIN, _pain(times_us / best_us - 1), inf)
     clear = (speedups >= MIN_SPEEDUP) & (size.least_speedups >= MIN_SPEEDUP_WITH_RATES_MOVED)
     clear &= not size.doubtful
     unimproved = np.array([size.baseline_us / best_us - 1])

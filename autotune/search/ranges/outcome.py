@@ -49,6 +49,7 @@ class Piece(NamedTuple):
             "last": self.stored.last,
             "verdict": self.verdict,
             "plan": self.stored.plan,
+            "own_plans": self.stored.own_plans,
             "share": self.stored.share,
             "baseline_us": self.baseline_us,
             "best_us": self.best_us,

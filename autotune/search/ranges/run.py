@@ -12,7 +12,7 @@ from autotune.search.options import SearchOptions
 from autotune.search.ranges.cutting import cheapest_cuts
 from autotune.search.ranges.gathering import RangeTask
 from autotune.search.ranges.losses import losses_at, option_count, plan_of
-from autotune.search.ranges.pieces import Surveyed
+from autotune.search.ranges.pieces import Surveyed, surveyed
 from autotune.search.ranges.sampling import neighbourhoods, sizes_to_search, sizes_to_survey
 from autotune.search.ranges.sizes import Stretch
 from autotune.search.ranges.survey import Findings, Survey, joined
@@ -45,11 +45,11 @@ class RangeSearch:
 
     def pieces(self, task: RangeTask) -> list[StoredPiece]:
         stretch, counts = task.stretch, task.counts
-        plans = self._plans(stretch, sizes_to_search(task.sizes, counts))
+        plans = self._plans(stretch, sizes_to_search(task.sizes, counts, stretch.alignment))
         sizes = sizes_to_survey(task.sizes, counts)
         spans = neighbourhoods(sizes)
         shares = np.array([sum(counts[size] for size in span) for span in spans]) / counts.total()
-        whole = Surveyed(stretch, sizes, spans, shares, self._survey(stretch, sizes, plans))
+        whole = surveyed(stretch, sizes, spans, shares, self._survey(stretch, sizes, plans))
         cuts = cheapest_cuts(_losses(whole), option_count(len(plans)), MAX_PIECES, _PRICE_OF_PIECE)
         return [
             whole.part(places).as_piece(plans, plan_of(option, len(plans)))

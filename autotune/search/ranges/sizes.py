@@ -6,7 +6,7 @@ from typing import Any
 
 from autotune.core.baselines import Incumbent, cost_baseline
 from autotune.core.case import Case
-from results_db.facts import Baseline, range_key
+from results_db.facts import Baseline, StoredPiece, range_key
 from search_spaces.errors import ProblemError
 from search_spaces.fields import Record
 from search_spaces.stretching import Plan, Stretching
@@ -16,6 +16,10 @@ SIZES_PER_SEARCH = 10  # Judging this many sizes takes about as long as one sear
 
 def heuristic_baseline(case: Case) -> tuple[Baseline, Any]:
     return cost_baseline(case, Incumbent(), with_alternatives=False)
+
+
+def plan_at(piece: StoredPiece, size: int) -> Record | None:
+    return piece.own_plans.get(str(size), piece.plan)
 
 
 def open_axes(case: Case) -> tuple[str, ...]:
@@ -35,6 +39,10 @@ class Stretch:
     def _stretching(self) -> Stretching[Any, Any]:
         assert self.case.operator.stretching is not None
         return self.case.operator.stretching
+
+    @property
+    def alignment(self) -> int | None:
+        return self._stretching.alignment(self.case.problem, self.case.platform, self.axis)
 
     def at(self, size: int) -> Case | None:
         """None where the problem's other fields do not allow this size."""
