@@ -80,6 +80,7 @@ class Tuner:
         self.policy = Policy(min_speedup=min_speedup, marginal=marginal, cann=self.cann)
         self.listener = Listener()
         self._jobs = jobs
+        self._rates = None if rates is None else os.fspath(rates)
         self._db = db or os.environ.get("AUTOTUNE_DB") or DEFAULT_DB
         self._open: Repository | None = None
         self._writable = False
@@ -193,7 +194,7 @@ class Tuner:
             on_study = Journal(Path(studies)).save
         with self.listener.progress("Tuning") as on_progress:
             lines = campaign.run(diagnose(tasks, repository), repository, on_progress, on_study)
-        remember_workloads(lines, repository)
+        remember_workloads(lines, repository, coverages)
         if device:
             lines = device.carry_out(lines, campaign, repository, self.listener)
         for note in bank_share_notes(coverages, lines):
@@ -242,17 +243,28 @@ class Tuner:
         *,
         out: Location = "report.html",
         fail_below: float = 0,
+        allow_guessed: bool = False,
+        allow_shared_keys: bool = False,
+        replay: bool = True,
         **reading: Unpack[Reading],
     ) -> "Report":
         """Compare stored results with CANN's tilings, and write the comparison to `out`."""
-        from autotune.report.writing import write_report
+        from autotune.report.request import Request
+        from autotune.report.writing import make_report
 
-        sources = sources_of(workload or [])
-        names = [source for source in sources if isinstance(source, str)]
-        read = partial(self._tasks, sources, reading) if sources else None
-        report = write_report(
-            Path(out), names, read, self.repository(), self.policy, self.scope, fail_below
+        request = Request(
+            sources=sources_of(workload or []),
+            reading=reading,
+            scope=self.scope,
+            policy=self.policy,
+            db=self.repository().name,
+            rates=self._rates,
+            allow_guessed=allow_guessed,
+            allow_shared_keys=allow_shared_keys,
+            replay=replay,
         )
+        read = partial(self._tasks, request.sources, reading)
+        report = make_report(Path(out), request, read, self.repository(), fail_below)
         for failure in report.failures:
             self.listener.say(failure, "failed")
         return report

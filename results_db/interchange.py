@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
@@ -53,7 +53,16 @@ _ABSENT_FROM_FORMAT_1 = dict.fromkeys(schema.MEASUREMENT_COLUMNS_SINCE_0002)
 class _WorkloadLine(TypedDict):
     key: str
     name: str
-    count: float
+    count: Annotated[int, msgspec.Meta(ge=1)]
+    weight_sets: NotRequired[Annotated[int, msgspec.Meta(ge=1)]]
+    tokens: NotRequired[Annotated[int, msgspec.Meta(ge=1)]]
+    weight: NotRequired[float]
+    tiling: NotRequired[Record]
+
+
+class _Coverage(TypedDict):
+    measure: str | None
+    left_out: list[tuple[str, str, int, float | None]]  # Kind, cause, occurrences and weight.
 
 
 def fact_line(kind: str, problem: StoredProblem | None, body: Record) -> str:
@@ -126,6 +135,7 @@ def _bank_entry(row: Record) -> tuple[Finding, list[Fact]]:
 def _workload(row: Record) -> tuple[Finding, list[Fact]]:
     msgspec.convert(row, StoredWorkload)
     msgspec.convert(row["lines"], list[_WorkloadLine])
+    msgspec.convert(row.get("coverage"), _Coverage | None)
     require_within("revision", row["revision"], 0, _MOST_REVISIONS)
     require_within("cores", row["cores"], 1, MAX_CORES)
     return Finding("ok"), [rows.workload_from(row)]

@@ -83,9 +83,13 @@ class Total:
         return {name: self._alternative_us(name) for name in sorted(names)}
 
     def _alternative_us(self, name: str) -> float:
-        return self._weighted(
-            lambda outcome: outcome.baseline.alternatives_us.get(name, outcome.before_us)
-        )
+        def time_us(outcome: Outcome) -> float:
+            # No device timed it, so on a measured row it keeps its modelled ratio to the baseline.
+            modelled_us = outcome.baseline.time_us or outcome.best_us
+            ratio = outcome.baseline.alternatives_us.get(name, modelled_us) / modelled_us
+            return ratio * outcome.before_us
+
+        return self._weighted(time_us)
 
     @cached_property
     def verdicts(self) -> Counter[Verdict]:

@@ -24,7 +24,7 @@ WORKLOAD = StoredWorkload(
     cores=24,
     revision=10,
     lines=[{"key": PROBLEM.key, "name": "linear", "count": 28, "weight_sets": 4}],
-    coverage={"share": 0.9},
+    coverage={"measure": "time", "left_out": [["Add", "not an operator that is tuned", 3, 0.9]]},
 )
 PIECE = StoredPiece(
     first=64,
