@@ -98,7 +98,7 @@ def read_facts(line: str) -> tuple[Finding, list[Fact]]:
     """
     try:
         row = json.loads(line, parse_constant=_refuse_constant)
-        if row[FORMAT_MARK] > FORMAT_VERSION:
+        if read_number(row[FORMAT_MARK]) > FORMAT_VERSION:
             return Finding("unsupported", "written by a newer release; upgrade to read it"), []
         if (read := _READERS.get(row["kind"])) is None:
             raise ValueError(f"its kind is {row['kind']!r}")

@@ -38,7 +38,6 @@ Cann = Annotated[
     str | None,
     Option(metavar="VERSION", help="The CANN release that you run, such as 8.5.0."),
 ]
-UnusedDb = Annotated[str | None, Option(hidden=True)]  # Every command takes the common options.
 Json = Annotated[bool, Option("--json", help="Write JSON Lines, and nothing else.")]
 MinSpeedup = Annotated[
     float, Option(min=1.0, metavar="X", help="The modelled speed-up that a clear verdict needs.")
