@@ -1,10 +1,11 @@
 """The Ascend C Matmul API: a TCubeTiling for a kernel of the user's own."""
 
-from search_spaces.matmul.heuristic import alternatives, heuristic
+from search_spaces.matmul.alternatives import alternatives
+from search_spaces.matmul.api_rules import RULE_TITLES, rules
+from search_spaces.matmul.heuristic import heuristic
 from search_spaces.matmul.pieces import STRETCHING
 from search_spaces.matmul.problem import MatmulProblem, normalise
 from search_spaces.matmul.record import DECISION_NAMES, decisions, from_record, to_record
-from search_spaces.matmul.rules import RULE_TITLES, rules
 from search_spaces.matmul.space import space
 from search_spaces.matmul.tiling import core_shares
 from search_spaces.operator import Operator

@@ -139,10 +139,10 @@ class Geometry:
     @cached_property
     def fractal_k(self) -> int:
         """Elements of K in one fractal."""
-        return self.elements_in(BLOCK_BYTES)
+        return int(self.elements_in(BLOCK_BYTES))
 
-    def elements_in(self, size_bytes: int) -> int:
-        return int(size_bytes // self.element_bytes)
+    def elements_in(self, size_bytes: Column) -> Column:
+        return 2 * size_bytes if self.element_bytes < 1 else size_bytes // self.element_bytes
 
     @property
     def has_scales(self) -> bool:
@@ -174,6 +174,12 @@ class Geometry:
         per_column = bias_bytes + FACTOR_BYTES * self.column_factors
         return 0 if self.stages_in_ub or not per_column else per_column * base_n
 
+    @cached_property
+    def input_positions(self) -> set[str]:
+        """Of A, B, their scales and the bias."""
+        inputs = self.a, self.b, self.a_storage.scale, self.b_storage.scale
+        return {each.storage.position for each in inputs if each} | {self.bias_position}
+
     @property
     def c_in_ub(self) -> bool:
         return self.c_storage.position in ("VECIN", "VECCALC")
@@ -181,6 +187,13 @@ class Geometry:
     @property
     def c_nd(self) -> bool:
         return not self.c_nz and self.c_storage.format == "ND"
+
+    @property
+    def base_k_unit(self) -> int:
+        """What MX or a sparse B asks of baseK, and otherwise one fractal."""
+        if self.has_scales and self.a.is_vector:
+            return MX_VECTOR_BASE_K
+        return SCALE_PAIR if self.has_scales or self.b_storage.sparse else self.fractal_k
 
     def holds_whole(self, operand: Operand) -> bool:
         """Whether a core's whole extent of it lies in L1, so that the library loads no tiles."""

@@ -1,7 +1,7 @@
 """The room that a tiling really takes in L1 and UB, padding included."""
 
-from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, ceil_div, round_up
-from search_spaces.matmul.geometry import SCALE_GROUP, SPARSE_EIGHTHS, Geometry
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, ceil_div, minimum, round_up
+from search_spaces.matmul.geometry import SCALE_GROUP, SCALE_PAIR, SPARSE_EIGHTHS, Geometry
 from search_spaces.matmul.tiling import CubeTiling, Side, sides
 
 
@@ -24,7 +24,8 @@ def extents_bytes(product: Geometry, tiling: CubeTiling, position: str) -> Colum
         if storage.position == position:
             size = size + side.operand.extent_bytes(side.core, tiling.core_k)
         if storage.scale and storage.scale.storage.position == position:
-            groups = round_up(ceil_div(tiling.core_k, SCALE_GROUP), BLOCK_BYTES)
+            unit = BLOCK_BYTES if position == "VECOUT" else SCALE_PAIR // SCALE_GROUP
+            groups = round_up(ceil_div(tiling.core_k, SCALE_GROUP), unit)
             size = size + round_up(side.core, CUBE_EDGE) * groups
     return size
 
@@ -39,6 +40,14 @@ def fixed_l1_bytes(product: Geometry, tiling: CubeTiling) -> Column:
 def library_l1_bytes(product: Geometry, tiling: CubeTiling) -> Column:
     a, b = (s.depth * block_l1_bytes(product, s, tiling.base_k) for s in sides(product, tiling))
     return a + (b + fixed_l1_bytes(product, tiling))
+
+
+def l1_for_tiles(product: Geometry, tiling: CubeTiling) -> Column:
+    """What is left for the depths of A and B."""
+    budget = product.l1_bytes
+    if "TSCM" in product.input_positions:
+        budget = minimum(budget, product.platform.l1_bytes - callers_bytes(product, tiling, "TSCM"))
+    return budget - fixed_l1_bytes(product, tiling)
 
 
 def callers_bytes(product: Geometry, tiling: CubeTiling, position: str) -> Column:

@@ -1,32 +1,17 @@
-"""When a TCubeTiling is legal for the MDL kernel. R rules bind every tiling, S rules a winner.
+"""When a TCubeTiling is legal for the Matmul library. R rules bind every tiling, S rules a winner.
 
 Each kernel adds its own R2 and S1, which say how blocks reach the cores.
 """
 
 from collections.abc import Iterator
 
-from search_spaces.arithmetic import (
-    ACCUMULATOR_BYTES,
-    BLOCK_BYTES,
-    CUBE_EDGE,
-    Column,
-    ceil_div,
-    where,
-)
-from search_spaces.matmul import reservations
+from search_spaces.arithmetic import ACCUMULATOR_BYTES, CUBE_EDGE, Column, ceil_div, where
+from search_spaces.matmul import occupancy, reservations
+from search_spaces.matmul.alignment import alignments
 from search_spaces.matmul.geometry import Geometry
-from search_spaces.matmul.problem import MAX_FIELD, MatmulProblem, geometry
+from search_spaces.matmul.problem import MAX_FIELD
 from search_spaces.matmul.record import cube_decisions
-from search_spaces.matmul.tiling import (
-    TRAVERSE_ORDERS,
-    CubeTiling,
-    MatmulTiling,
-    Side,
-    block_count,
-    k_blocks,
-    sides,
-)
-from search_spaces.platforms import Platform
+from search_spaces.matmul.tiling import CubeTiling, Side, k_blocks, sides
 from search_spaces.rules import Rule, Severity, buffer_rule, multiple_rule, range_rule
 
 KERNEL_RULE_TITLES = {
@@ -43,19 +28,8 @@ KERNEL_RULE_TITLES = {
     "S2": "Transposed base block",
     "S3": "Nested K tile counts",
     "S4": "NZ alignment",
-    "S5": "Passage through UB",
 }
-RULE_TITLES = KERNEL_RULE_TITLES | {"options": "Your setters"}
 _FIELD_RANGES = {"iterateOrder": (0, 1), "dbL0A": (1, 2), "dbL0B": (1, 2), "dbL0C": (1, 2)}
-
-
-def rules(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> Iterator[Rule]:
-    product = geometry(problem, platform)
-    yield from field_rules(tiling)
-    yield from _grid_rules(problem, product, tiling)
-    yield from kernel_rules(product, tiling)
-    yield from winner_rules(product, tiling)
-    yield from _option_rules(problem, tiling)
 
 
 def as_policy(rule: Rule) -> Rule:
@@ -71,59 +45,60 @@ def field_rules(tiling: CubeTiling) -> Iterator[Rule]:
 
 def kernel_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
     """R3 to R9."""
-    platform, (a, b) = product.platform, sides(product, tiling)
+    platform = product.platform
     yield multiple_rule("R3", "baseM", tiling.base_m, CUBE_EDGE)
     yield multiple_rule("R3", "baseN", tiling.base_n, CUBE_EDGE)
     yield multiple_rule("R3", "baseK", tiling.base_k, product.fractal_k)
 
-    copies = where(l0_doubled(tiling), 2, 1)
-    row_bytes = copies * product.element_bytes * tiling.base_k
-    yield _fits("R4", "baseM by baseK", "L0A", row_bytes * tiling.base_m, platform.l0a_bytes)
-    yield _fits("R4", "baseN by baseK", "L0B", row_bytes * tiling.base_n, platform.l0b_bytes)
+    row_bytes = l0_row_bytes(product, tiling)
+    yield fits("R4", "baseM by baseK", "L0A", row_bytes * tiling.base_m, platform.l0a_bytes)
+    yield fits("R4", "baseN by baseK", "L0B", row_bytes * tiling.base_n, platform.l0b_bytes)
     accumulators = tiling.l0c_buffers * reservations.shared_l0c_bytes(tiling)
-    yield _fits("R4", "baseM by baseN by dbL0C", "L0C", accumulators, product.l0c_bytes)
+    yield fits("R4", "baseM by baseN by dbL0C", "L0C", accumulators, product.l0c_bytes)
     if product.bias_bytes and not product.stages_in_ub:
         entries = ACCUMULATOR_BYTES * tiling.base_n
-        yield _fits("R5", "baseN", "bias table", entries, product.bias_table_bytes)
+        yield fits("R5", "baseN", "bias table", entries, product.bias_table_bytes)
+    yield l1_rule(product, tiling)
+    if not product.norm:
+        yield from _step_rules(product, tiling)
 
-    b_and_bias = b.l1_bytes(tiling.base_k) + product.bias_l1_bytes(tiling.base_n)
-    needed = a.l1_bytes(tiling.base_k) + b_and_bias
-    yield _fits("R6", "depthA1 with depthB1", "L1", needed, product.l1_bytes)
 
-    blocks = k_blocks(tiling)
-    yield from _tile_rules(a, blocks)
-    yield from _tile_rules(b, blocks)
-    yield Rule(
-        "R9",
-        _one_divides_other(a.step_k, b.step_k) | (a.step_k >= blocks) | (b.step_k >= blocks),
-        lambda: (
-            f"neither of stepKa={a.step_k} and stepKb={b.step_k} divides the other "
-            f"or spans the {blocks} base blocks of K"
-        ),
-    )
+def l1_rule(product: Geometry, tiling: CubeTiling) -> Rule:
+    needed = occupancy.library_l1_bytes(product, tiling)
+    return fits("R6", "depthA1 with depthB1", "L1", needed, product.l1_bytes)
 
 
 def winner_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
-    """S2 to S5: documented, but broken by the vendor's own tilers."""
-    a, b = sides(product, tiling)
+    """S2 to S4: documented, but broken by the vendor's own tilers."""
+    yield from loop_rules(product, tiling)
+    for rule, axis, unit, *_ in alignments(product):
+        name, extent = axis.upper(), getattr(tiling, f"core_{axis}")
+        yield as_policy(multiple_rule(rule, name, getattr(product, axis), unit))
+        yield as_policy(multiple_rule(rule, f"singleCore{name}", extent, unit))
+
+
+def loop_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
+    """S2 and S3."""
     if not (product.a.k_contiguous and product.b.k_contiguous):
         yield as_policy(multiple_rule("S2", "baseK", tiling.base_k, CUBE_EDGE))
-    blocks = k_blocks(tiling)
-    loads_a, loads_b = ceil_div(blocks, a.step_k), ceil_div(blocks, b.step_k)
+    if product.norm:
+        return
+    blocks, step_ka, step_kb = k_blocks(tiling), tiling.step_ka, tiling.step_kb
+    loads_a, loads_b = ceil_div(blocks, step_ka), ceil_div(blocks, step_kb)
     yield Rule(
         "S3",
         _one_divides_other(loads_a, loads_b),
         lambda: (
-            f"stepKa={a.step_k} and stepKb={b.step_k} load K in {loads_a} and {loads_b} tiles, "
+            f"stepKa={step_ka} and stepKb={step_kb} load K in {loads_a} and {loads_b} tiles, "
             "and neither count divides the other"
         ),
         Severity.POLICY,
     )
-    for side in (a, b):
-        if side.operand.nz:
-            yield from map(as_policy, _nz_rules(product, tiling, side))
-    if product.stages_in_ub:
-        yield from map(as_policy, _staging_rules(product, tiling))
+
+
+def l0_row_bytes(product: Geometry, tiling: CubeTiling) -> Column:
+    """What each row of a base block takes in L0A or L0B, in all copies."""
+    return where(l0_doubled(tiling), 2, 1) * product.a.bytes_of(tiling.base_k)
 
 
 def l0_doubled(tiling: CubeTiling) -> Column:
@@ -134,9 +109,23 @@ def _one_divides_other(first: Column, second: Column) -> Column:
     return (first % second == 0) | (second % first == 0)
 
 
-def _fits(name: str, what: str, buffer: str, needed: Column, capacity: int) -> Rule:
+def fits(name: str, what: str, buffer: str, needed: Column, capacity: int) -> Rule:
     rule = buffer_rule(name, buffer, needed, capacity)
     return rule._replace(reason=lambda: f"{what} {rule.reason()}")
+
+
+def _step_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
+    (a, b), blocks = sides(product, tiling), k_blocks(tiling)
+    yield from _tile_rules(a, blocks)
+    yield from _tile_rules(b, blocks)
+    yield Rule(
+        "R9",
+        _one_divides_other(a.step_k, b.step_k) | (a.step_k >= blocks) | (b.step_k >= blocks),
+        lambda: (
+            f"neither of stepKa={a.step_k} and stepKb={b.step_k} divides the other "
+            f"or spans the {blocks} base blocks of K"
+        ),
+    )
 
 
 def _tile_rules(side: Side, blocks: Column) -> Iterator[Rule]:
@@ -155,51 +144,3 @@ def _tile_rules(side: Side, blocks: Column) -> Iterator[Rule]:
         (side.step == 1) | (side.step_k >= blocks),
         lambda: f"step{axis}={side.step} needs {step_k} of at least {blocks}, got {side.step_k}",
     )
-
-
-def _nz_rules(product: Geometry, tiling: CubeTiling, side: Side) -> Iterator[Rule]:
-    axis = side.operand.axis
-    yield multiple_rule("S4", axis, side.operand.width, CUBE_EDGE)
-    yield multiple_rule("S4", f"singleCore{axis}", side.core, CUBE_EDGE)
-    yield multiple_rule("S4", "K", product.k, product.fractal_k)
-    yield multiple_rule("S4", "singleCoreK", tiling.core_k, product.fractal_k)
-
-
-def _staging_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:
-    if not product.c_nz:
-        yield multiple_rule("S5", "N", product.n, BLOCK_BYTES // product.output_bytes)
-    staging = 2 * reservations.staging_bytes(product, tiling)
-    yield _fits("S5", "twice transLength", "UB", staging, product.ub_bytes)
-    shared = reservations.shared_ub_bytes(product, tiling)
-    yield _fits("S5", "shareUbSize", "UB", shared, product.ub_bytes)
-
-
-def _grid_rules(problem: MatmulProblem, product: Geometry, tiling: MatmulTiling) -> Iterator[Rule]:
-    """For a kernel in which each core computes one block."""
-    blocks = block_count(product, tiling)
-    yield Rule(
-        "R2",
-        blocks <= tiling.cores,
-        lambda: f"the singleCore extents make {blocks} blocks, but usedCoreNum is {tiling.cores}",
-        Severity.FAULT,
-    )
-    yield range_rule("R2", "usedCoreNum", tiling.cores, 1, product.cores)
-    if not problem.split_k:
-        yield Rule(
-            "R2",
-            tiling.core_k >= product.k,
-            lambda: f"singleCoreK={tiling.core_k} is below K={product.k} without split_k",
-        )
-    yield as_policy(range_rule("S1", "singleCoreM", tiling.core_m, 1, product.m))
-    yield as_policy(range_rule("S1", "singleCoreN", tiling.core_n, 1, product.n))
-    yield as_policy(range_rule("S1", "usedCoreNum", tiling.cores, blocks, blocks))
-
-
-def _option_rules(problem: MatmulProblem, tiling: MatmulTiling) -> Iterator[Rule]:
-    """A winner keeps to the user's setters, even to those that CANN's tiler ignores."""
-    for axis, base in zip("mnk", (tiling.base_m, tiling.base_n, tiling.base_k), strict=True):
-        if (allowed := problem.base_range(axis)) != (1, MAX_FIELD):
-            yield as_policy(range_rule("options", f"base{axis.upper()}", base, *allowed))
-    if problem.traverse:
-        order = TRAVERSE_ORDERS[problem.traverse]
-        yield as_policy(range_rule("options", "iterateOrder", tiling.order, order, order))

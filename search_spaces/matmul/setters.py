@@ -162,6 +162,13 @@ class MatmulProblem:
         return (self.layout_b or 1) * (self.layout_n or 1)
 
     @property
+    def matrices(self) -> tuple[int, int]:
+        """How many A has and how many B has, in all calls together."""
+        if self.layout:
+            return self.heads * self.groups[0], self.heads * self.groups[1]
+        return self.batch_a, self.batch_b
+
+    @property
     def single_shape(self) -> tuple[int, int, int] | None:
         """The core extents, if the user has set them."""
         if self.single_m or self.single_n or self.single_k:

@@ -115,6 +115,22 @@ def sides(product: Geometry, tiling: CubeTiling) -> tuple[Side, Side]:
     return a, b
 
 
+def with_sides(tiling: MatmulTiling, a: Side, b: Side) -> MatmulTiling:
+    """The tiling with these L1 plans."""
+    return tiling._replace(
+        step_m=a.step,
+        step_ka=a.step_k,
+        depth_a=a.depth,
+        scale_ka=a.scale_k,
+        scale_m=a.scale_width,
+        step_n=b.step,
+        step_kb=b.step_k,
+        depth_b=b.depth,
+        scale_kb=b.scale_k,
+        scale_n=b.scale_width,
+    )
+
+
 def k_blocks(tiling: CubeTiling) -> Column:
     """Base blocks along one core's K."""
     return ceil_div(tiling.core_k, tiling.base_k)

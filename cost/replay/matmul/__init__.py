@@ -1,24 +1,31 @@
-"""Replay of a Matmul API tiling, in a kernel that places one block on each core."""
+"""Replay of a Matmul API tiling, in a kernel that gives each core one block at a time."""
 
 from collections.abc import Iterator
+from itertools import product as combinations
 from typing import Any
 
-from cost.replay.errors import require
+from cost.replay.errors import require, require_multiples, require_positive
 from cost.replay.loops import Loop, clip
-from cost.replay.matmul.library import Call, Library
-from cost.replay.matmul.product import Product
+from cost.replay.matmul.library import Call, Library, check_fields, operand_plans
+from cost.replay.matmul.norm import NormLibrary
+from cost.replay.matmul.product import ApiProduct, Product
 from cost.replay.numbered import step_offsets
 from cost.replay.run import Run, require_cores
 from search_spaces.arithmetic import ceil_div
+
+_PAIRED_K = 64  # The cube takes MX scales, and the indices of a sparse B, for so much of K.
+_HELD_BLOCKS = 3
 
 
 def walk(problem: Any, tiling: Any, run: Run) -> None:
     cubes = run.platform.cube_cores
     require_cores(tiling.cores, problem.set_dim or cubes)
     _withhold_buffers(problem, run)
-    product = Product(problem, problem.bias_dtype, run)
-    library = Library(product, tiling, run)
-    calls = list(_calls(product, tiling))
+    product = ApiProduct(problem, run)
+    library = _library(product, tiling, run)
+    _check_schedule(problem, tiling)
+    dealt = problem.deals_blocks
+    calls = list(_every_block(product, tiling) if dealt else _one_block_each(product, tiling))
     for call in calls:
         product.terms.write(call.rows, call.columns, call.depths)
     product.terms.check()
@@ -27,27 +34,71 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
         product.clear_output()
     # SetDim may count vector cores. Which of their blocks share a cube is not documented, so the
     # tally is of the worst case: a core's block once for each wave.
-    repeats = max(problem.batch_a, problem.batch_b) * ceil_div(len(calls), cubes)
+    cores = min(tiling.cores, cubes, len(calls)) if dealt else len(calls)
+    repeats = max(problem.matrices) * ceil_div(cores, cubes)
     discarded = run.blank(problem.m, problem.n) if repeats > 1 else None
-    for call in run.each_core(Loop(calls, lambda call: call.outline)):
-        for repeat in run.each(step_offsets(repeats, 1)):
-            library.multiply(call._replace(target=discarded) if repeat else call)
+    shares = (Loop(calls[core::cores], lambda call: call.outline) for core in range(cores))
+    for share in run.each_core(Loop(shares, lambda share: share.outline)):
+        for call in run.each(share):
+            for repeat in run.each(step_offsets(repeats, 1)):
+                library.multiply(call._replace(target=discarded) if repeat else call)
     product.check_result()
 
 
 def _withhold_buffers(problem: Any, run: Run) -> None:
     """What SetBufferSpace does not give to the library belongs to the rest of the kernel."""
     platform = run.platform
+    # As in CANN, a pinned baseN overrides the budget for the table.
+    table_bytes = None if problem.fix_base_n else problem.bt_size
     for memory, given, capacity in (
         ("L1", problem.l1_size, platform.l1_bytes),
         ("L0C", problem.l0c_size, platform.l0c_bytes),
-        ("the bias table", problem.bt_size, platform.bias_table_bytes),
+        ("the bias table", table_bytes, platform.bias_table_bytes),
     ):
         if given is not None:
             run.reserve(memory, "kernel's own data", capacity - given)
 
 
-def _calls(product: Product, tiling: Any) -> Iterator[Call]:
+def _library(product: Product, tiling: Any, run: Run) -> Library:
+    problem = product.problem
+    check_fields(tiling, product.element_bytes)
+    a, b = operand_plans(problem, tiling)
+    if problem.mx or problem.sparse:
+        require_multiples({"baseK": tiling.base_k}, _PAIRED_K)
+    if problem.mx and not problem.template:
+        factors = tiling.scale_m, tiling.scale_ka, tiling.scale_n, tiling.scale_kb
+        require_positive({"a factor of mxTypePara": min(factors)})
+        a, b = a._replace(scale_factors=factors[:2]), b._replace(scale_factors=factors[2:])
+    if problem.layout:
+        a, b = (
+            a._replace(whole_matrices=problem.batch_a),
+            b._replace(whole_matrices=problem.batch_b),
+        )
+    if problem.schedule == "OUTER_PRODUCT":  # It sums two base blocks at once.
+        tiling = tiling._replace(l0c_buffers=2)
+    return (NormLibrary if problem.template else Library)(product, tiling, run, (a, b))
+
+
+def _check_schedule(problem: Any, tiling: Any) -> None:
+    along_m, along_k = (
+        ceil_div(tiling.core_m, tiling.base_m),
+        ceil_div(tiling.core_k, tiling.base_k),
+    )
+    if problem.pairs_need_whole_k:
+        require(along_k == 1, f"OUTER_PRODUCT multiplies the first of {along_k} blocks of K only")
+    if problem.schedule == "N_BUFFER_33":
+        held = min(tiling.step_m, _HELD_BLOCKS), min(tiling.step_ka, tiling.step_kb, _HELD_BLOCKS)
+        require(
+            along_m <= held[0] and along_k <= held[1],
+            f"N_BUFFER_33 holds {held[0]} x {held[1]} of the {along_m} x {along_k} blocks of A",
+        )
+
+
+def _call(product: Product, rows: range, columns: range, depths: range, slices: int) -> Call:
+    return Call(rows, columns, depths, product.output, product.output_bytes, atomic=slices > 1)
+
+
+def _one_block_each(product: Product, tiling: Any) -> Iterator[Call]:
     """Cores are numbered along M, then N, then K. One whose block lies outside does nothing."""
     problem = product.problem
     down = ceil_div(problem.m, tiling.core_m)
@@ -62,6 +113,15 @@ def _calls(product: Product, tiling: Any) -> Iterator[Call]:
         k_index, place = divmod(core, per_slice)
         rows = block(place % down, tiling.core_m, problem.m)
         columns = block(place // down, tiling.core_n, problem.n)
-        depths = block(k_index, tiling.core_k, problem.k)
         if columns:
-            yield Call(rows, columns, depths, product.output, product.output_bytes, slices > 1)
+            yield _call(product, rows, columns, block(k_index, tiling.core_k, problem.k), slices)
+
+
+def _every_block(product: Product, tiling: Any) -> Iterator[Call]:
+    """In the same order, for a kernel that deals them to the cores in turn."""
+    problem, run = product.problem, product.run
+    sizes = (problem.k, tiling.core_k), (problem.n, tiling.core_n), (problem.m, tiling.core_m)
+    slices, across, down = (run.cut(range(length), extent) for length, extent in sizes)
+    run.spend(len(slices) * len(across) * len(down))
+    for depths, columns, rows in combinations(slices, across, down):
+        yield _call(product, rows, columns, depths, len(slices))

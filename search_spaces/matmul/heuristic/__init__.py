@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from search_spaces.errors import HeuristicError
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.heuristic import finishing, mx, org_only, schedules
 from search_spaces.matmul.heuristic.base_block import choose_block
@@ -11,11 +10,9 @@ from search_spaces.matmul.heuristic.core_grid import choose_grid
 from search_spaces.matmul.heuristic.draft import Draft
 from search_spaces.matmul.heuristic.l1_plan import choose_plan
 from search_spaces.matmul.problem import MatmulProblem, geometry
-from search_spaces.matmul.rules import rules
 from search_spaces.matmul.tiling import MatmulTiling
 from search_spaces.operator import HeuristicChoice
 from search_spaces.platforms import Platform
-from search_spaces.rules import judge
 
 
 def heuristic(problem: MatmulProblem, platform: Platform) -> HeuristicChoice[MatmulTiling]:
@@ -24,7 +21,7 @@ def heuristic(problem: MatmulProblem, platform: Platform) -> HeuristicChoice[Mat
     if problem.schedule == "OUTER_PRODUCT":
         tiling = schedules.paired(problem, product, tiling)
     if problem.mx:
-        tiling = mx.with_room_for_scales(product, tiling)
+        tiling = mx.with_room_for_scales(problem, product, tiling)
     if problem.schedule == "N_BUFFER_33":
         tiling = schedules.holding_three_by_three(product, tiling)
     tiling = finishing.corrected(product, tiling)
@@ -33,18 +30,6 @@ def heuristic(problem: MatmulProblem, platform: Platform) -> HeuristicChoice[Mat
     if draft.checked:
         finishing.check_reservations(problem, product, tiling)
     return HeuristicChoice(tiling, approximate=draft.approximate, steps=draft.steps(tiling))
-
-
-def alternatives(problem: MatmulProblem, platform: Platform) -> dict[str, MatmulTiling]:
-    """What the user would get by leaving out the call to SetShape."""
-    # A tile of a larger matrix cannot do without the call.
-    if problem.org_only or problem.original_shape[:2] != (problem.m, problem.n):
-        return {}
-    try:
-        tiling = heuristic(replace(problem, org_only=True), platform).tiling
-    except HeuristicError:
-        return {}
-    return {"org_only": tiling} if judge(rules(problem, platform, tiling)).legal else {}
 
 
 def _draft(problem: MatmulProblem, product: Geometry) -> Draft:

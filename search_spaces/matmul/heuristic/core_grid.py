@@ -4,6 +4,7 @@ All sizes are in fractals.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product as combinations
 from math import ceil
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from search_spaces.matmul.heuristic.factors import (
 from search_spaces.matmul.heuristic.fractals import ACCUMULATOR_FRACTAL_BYTES, Extent, in_fractals
 from search_spaces.matmul.heuristic.grid_rating import (
     NO_GRID_YET,
+    GridQuestion,
     has_room_for_b,
     is_better,
     rate_grid,
@@ -47,8 +49,18 @@ def choose_grid(problem: MatmulProblem, product: Geometry) -> CoreGrid:
     if _is_tiny(product, whole, split_k):
         extent = _tiny_extent(product, whole, padded, split_k)
     else:
-        cores = _best_split(product, whole, padded, split_k, column_unit)
-        extent = _planned_extent(product, whole, padded, cores)
+        question = GridQuestion(
+            whole,
+            padded,
+            product.cores,
+            split_k,
+            product.trans_a,
+            product.trans_b,
+            product.l1_bytes,
+            product.bias_bytes,
+            held_b_unit=column_unit if product.b.in_l1 else None,
+        )
+        extent = _planned_extent(product, whole, padded, _best_split(question))
     b_bytes = FRACTAL_BYTES * round_up(extent.n, column_unit) * extent.k
     return CoreGrid(whole.over(extent), extent, 2 * b_bytes if product.b.in_l1 else 0)
 
@@ -78,24 +90,21 @@ def _tiny_extent(product: Geometry, whole: Extent, padded: Extent, split_k: bool
     return Extent(min(whole.m, _TINY_EDGE), min(whole.n, _TINY_EDGE), depth)
 
 
-def _best_split(
-    product: Geometry, whole: Extent, padded: Extent, split_k: bool, column_unit: int
-) -> Extent:
+@lru_cache(maxsize=256)  # Sixteen sizes in a row ask the same question.
+def _best_split(question: GridQuestion) -> Extent:
     best = NO_GRID_YET
-    for cores in _candidate_splits(product.cores, whole, padded, split_k):
-        if product.b.in_l1 and not has_room_for_b(product, whole, padded, cores, column_unit):
-            continue
-        rating = rate_grid(product, whole, padded, cores, split_k)
-        if is_better(product, rating, best):
+    for cores in _candidate_splits(*question[:4]):
+        rating = rate_grid(question, cores)
+        if has_room_for_b(question, cores) and is_better(question, rating, best):
             best = rating
     if best is NO_GRID_YET:
         raise HeuristicError(
-            f"on no core grid do two shares of B in TSCM fit {product.l1_bytes} bytes of L1"
+            f"on no core grid do two shares of B in TSCM fit {question.l1_bytes} bytes of L1"
         )
     return best.cores
 
 
-def _candidate_splits(cores: int, whole: Extent, padded: Extent, split_k: bool) -> Iterator[Extent]:
+def _candidate_splits(whole: Extent, padded: Extent, cores: int, split_k: bool) -> Iterator[Extent]:
     """In the vendor's order, which matters: its comparison of two grids is not transitive."""
 
     def even_splits(length: int, padded_length: int, most: int) -> set[int]:

@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from search_spaces.arithmetic import CUBE_EDGE, ceil_div, round_up
-from search_spaces.matmul.geometry import FRACTAL_BYTES, Geometry
+from search_spaces.matmul.geometry import FRACTAL_BYTES
 from search_spaces.matmul.heuristic.fractals import Extent, as_int32
 
 # The tiler rates grids with these capacities, whatever the platform has.
@@ -27,37 +27,47 @@ class Rating(NamedTuple):
 NO_GRID_YET = Rating(Extent(1, 1, 1), loops=inf, traffic=inf)
 
 
-def rate_grid(
-    product: Geometry, whole: Extent, padded: Extent, cores: Extent, split_k: bool
-) -> Rating:
-    share, strip_bytes = _rated_share(whole, padded, cores)
-    strips = _Traffic(whole, cores, share, strip_bytes, product.l1_bytes).strips()
-    long_a = not product.trans_a or share.m >= _LONG_ROW
-    long_b = product.trans_b or share.n >= _LONG_ROW
+class GridQuestion(NamedTuple):
+    """All that the choice of a grid depends on."""
+
+    whole: Extent
+    padded: Extent
+    cores: int
+    split_k: bool
+    trans_a: bool
+    trans_b: bool
+    l1_bytes: int
+    bias_bytes: int
+    held_b_unit: int | None  # For a B in TSCM: the multiple in which its columns are shared out.
+
+
+def rate_grid(question: GridQuestion, cores: Extent) -> Rating:
+    whole, (share, strip_bytes) = question.whole, _rated_share(question, cores)
+    strips = _Traffic(whole, cores, share, strip_bytes, question.l1_bytes).strips()
+    long_a = not question.trans_a or share.m >= _LONG_ROW
+    long_b = question.trans_b or share.n >= _LONG_ROW
     return Rating(
         cores,
         loops=_products_per_core(share),
-        traffic=as_int32(strips * share.k) if split_k else strips,
+        traffic=as_int32(strips * share.k) if question.split_k else strips,
         rows_long_enough=(long_a or whole.m < _LONG_ROW) and (long_b or whole.n < _LONG_ROW),
         settled=long_a and long_b and cores.volume > 1,
     )
 
 
-def has_room_for_b(
-    product: Geometry, whole: Extent, padded: Extent, cores: Extent, column_unit: int
-) -> bool:
-    """For two copies of a core's whole share, beside a base block of A and the bias."""
-    share, strip_bytes = _rated_share(whole, padded, cores)
-    block, per_strip = (
-        _expected_block(share),
-        _COPIES * strip_bytes + CUBE_EDGE * product.bias_bytes,
-    )
-    needed: int = round_up(share.n, column_unit) * per_strip + FRACTAL_BYTES * block.m * block.k
-    return share.n >= column_unit and needed <= product.l1_bytes
+def has_room_for_b(question: GridQuestion, cores: Extent) -> bool:
+    """A B in TSCM needs two copies of a core's share, beside a base block of A and the bias."""
+    if (unit := question.held_b_unit) is None:
+        return True
+    share, strip_bytes = _rated_share(question, cores)
+    per_strip = _COPIES * strip_bytes + CUBE_EDGE * question.bias_bytes
+    block = _expected_block(share)
+    needed: int = round_up(share.n, unit) * per_strip + FRACTAL_BYTES * block.m * block.k
+    return share.n >= unit and needed <= question.l1_bytes
 
 
-def is_better(product: Geometry, new: Rating, best: Rating) -> bool:
-    grid_cuts_rows = product.trans_a or not product.trans_b
+def is_better(question: GridQuestion, new: Rating, best: Rating) -> bool:
+    grid_cuts_rows = question.trans_a or not question.trans_b
     if grid_cuts_rows and new.rows_long_enough and not best.settled:
         return True
     if grid_cuts_rows and best.settled and not new.rows_long_enough:
@@ -69,8 +79,9 @@ def is_better(product: Geometry, new: Rating, best: Rating) -> bool:
     return same_cores and (new.traffic, new.cores.k) < (best.traffic, best.cores.k)
 
 
-def _rated_share(whole: Extent, padded: Extent, cores: Extent) -> tuple[Extent, int]:
+def _rated_share(question: GridQuestion, cores: Extent) -> tuple[Extent, int]:
     """A core's share, and the bytes in one strip of it."""
+    whole, padded = question.whole, question.padded
     depth = whole.k // cores.k
     # A padded K is half a power of two, which the vendor doubles again here.
     rated_depth = depth if padded.k == whole.k else 2 * (padded.k // cores.k)

@@ -46,11 +46,14 @@ def beside_an_input_in_l1(problem: MatmulProblem, product: Geometry, block: Exte
     return thinnest._replace(n=edge) if a.in_l1 else thinnest._replace(m=edge)
 
 
-def with_room_for_scales(product: Geometry, tiling: MatmulTiling) -> MatmulTiling:
+def with_room_for_scales(
+    problem: MatmulProblem, product: Geometry, tiling: MatmulTiling
+) -> MatmulTiling:
     """The L1 plan ignored the scales. If they do not fit, it collapses to single base blocks."""
     if not (tiling.step_ka and tiling.step_kb):
         raise HeuristicError(f"no K step of A and B fits {product.l1_bytes} bytes of L1")
-    if product.a.in_ub and product.a.nd and product.trans_a:
+    # OUTER_PRODUCT sets baseM afresh, and so loses this padding.
+    if product.a.in_ub and product.a.nd and product.trans_a and not problem.schedule:
         tiling = tiling._replace(base_m=round_up(tiling.base_m, product.fractal_k))
     if _input_bytes(product, tiling) + _scale_bytes(product, tiling) <= product.l1_bytes:
         return tiling

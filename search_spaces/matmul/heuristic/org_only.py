@@ -96,9 +96,9 @@ def _steps(product: Geometry, block: Extent) -> tuple[int, int]:
     """Each input starts with half of L1. If both do not fit, the thinner one loses half."""
 
     def depth(l1_bytes: int, edge: int) -> int:
-        return product.elements_in(l1_bytes // (2 * edge * block.k * whole_bytes) * whole_bytes)
+        return int(product.elements_in(l1_bytes // (2 * edge * block.k)))
 
-    a, b, whole_bytes = product.a, product.b, max(1, product.element_bytes)
+    a, b = product.a, product.b
     depth_a = depth(product.l1_bytes, block.m)
     depth_b = depth(product.l1_bytes + _L1_SLACK_BYTES, block.n)
     needed = depth_a * a.extent_bytes(block.m, block.k) + depth_b * b.extent_bytes(block.n, block.k)

@@ -13,7 +13,7 @@ from search_spaces.matmul.problem import MatmulProblem
 from search_spaces.matmul.reservations import shared_l0c_bytes
 from search_spaces.matmul.tiling import HELD_BLOCKS, M_FIRST, MatmulTiling, k_blocks
 
-_STABLY_SORTED = 16  # The C++ library sorts longer lists in another way.
+_STABLY_SORTED = 16  # The C++ library compares the items of a longer list in another order.
 
 
 def paired(problem: MatmulProblem, product: Geometry, tiling: MatmulTiling) -> MatmulTiling:
@@ -46,11 +46,12 @@ def three_by_three_draft(problem: MatmulProblem, product: Geometry) -> Draft:
     choices = 1 + min(product.n // block.n, product.cores // (along_m * along_k))
     grids = [Extent(along_m, along_n, along_k) for along_n in range(1, choices + 1)]
     rows, columns, *_ = problem.original_shape
-    cores = org_only.most_intense(replace(product, m=rows, n=columns), grids, block)
+    whole = replace(product, m=rows, n=columns)
+    cores, reversed_best = (org_only.most_intense(whole, o, block) for o in (grids, grids[::-1]))
     return org_only.double_buffered(product, cores, block)._replace(
         algorithm="N_BUFFER_33 on several cores: three by three base blocks of A for each",
         aligns_rows=org_only.applies(problem, product),
-        approximate=choices > _STABLY_SORTED,
+        approximate=choices > _STABLY_SORTED and reversed_best != cores,
     )
 
 

@@ -1,0 +1,52 @@
+"""The multiples that the manual asks of a matrix's sizes, and so of a core's share of them."""
+
+from collections.abc import Iterator
+from math import lcm
+from typing import NamedTuple
+
+from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, ceil_div
+from search_spaces.matmul.geometry import SCALE_GROUP, SCALE_PAIR, Geometry
+from search_spaces.matmul.problem import MatmulProblem
+
+
+class Alignment(NamedTuple):
+    rule: str
+    axis: str
+    unit: int
+    cause: str
+    granule: int = 1  # A size counts as rounded up to this.
+
+    def holds(self, size: Column) -> Column:
+        return ceil_div(size, self.granule) * self.granule % self.unit == 0
+
+
+def alignments(product: Geometry) -> Iterator[Alignment]:
+    for operand, axis in (product.a, "m"), (product.b, "n"):
+        if operand.nz:
+            yield Alignment("S4", axis, CUBE_EDGE, f"an NZ {operand.name}")
+            yield Alignment("S4", "k", product.fractal_k, f"an NZ {operand.name}")
+        if operand.element_bytes < 1:
+            yield Alignment("S6", "k" if operand.k_contiguous else axis, 2, "a 4-bit type")
+        if product.has_scales and operand.storage.position != "GM":
+            yield Alignment("S9", "k", SCALE_PAIR, "MX outside GM", SCALE_GROUP)
+    columns_in_block = BLOCK_BYTES // product.output_bytes
+    if product.c_nz:
+        yield Alignment("S4", "m", CUBE_EDGE, "an NZ C")
+        yield Alignment("S4", "n", max(CUBE_EDGE, columns_in_block), "an NZ C")
+    if product.c_nd and product.c_in_ub and not product.like_910b:
+        yield Alignment("S5", "n", columns_in_block, "an ND C in UB")
+
+
+def core_unit(product: Geometry, axis: str) -> int:
+    """A core extent that is a multiple of this keeps every alignment."""
+    return lcm(*(each.unit for each in alignments(product) if each.axis == axis))
+
+
+def is_ragged(problem: MatmulProblem, product: Geometry) -> bool:
+    """Whether sizes that no tiling can change already miss an alignment."""
+    row_bytes = product.output_bytes * product.n
+    if product.stages_in_ub and product.c_nd and row_bytes % BLOCK_BYTES:
+        return True
+    shapes = (product.m, product.n, product.k), problem.single_shape
+    sizes = [dict(zip("mnk", shape, strict=True)) for shape in shapes if shape]
+    return not all(each.holds(size[each.axis]) for each in alignments(product) for size in sizes)
