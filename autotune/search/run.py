@@ -69,9 +69,10 @@ def search(
         raise AutotuneError(
             f"the baseline cannot run ({baseline.fault}); no legal tiling was found"
         )
-    if options.pins and not landscape.choice_count:
+    if options.pins and not found:
         pins = " and ".join(f"{name}={value}" for name, value in options.pins.items())
-        raise AutotuneError(f"no legal tiling has {pins}")
+        tried = f" among the {frontier.trials} choices tried" if gap else ""
+        raise AutotuneError(f"no legal tiling has {pins}{tried}")
     winner = compare(case, baseline, baseline_tiling, found[-1]) if found else None
     return SearchResult(
         key=case.key,

@@ -2,6 +2,8 @@ import shutil
 import struct
 import subprocess
 
+import pytest
+
 import autotune
 from search_spaces.matmul.record import LAYOUT
 from tests.support import SOC_950, unavailable, write_lines
@@ -45,11 +47,11 @@ int main() {
 """
 
 
-def compile_with_header(folder, program):
+def compile_with_header(folder, program, *more_flags):
     if not (compiler := shutil.which("g++")):
         unavailable("g++ is not installed")
     (folder / "main.cpp").write_text(program)
-    flags = ["-std=c++14", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    flags = ["-std=c++14", "-Wall", "-Wextra", "-pedantic", "-Werror", *more_flags]
     subprocess.run([compiler, *flags, "-I", "out", "main.cpp"], cwd=folder, check=True)
     return subprocess.run([folder / "a.out"], capture_output=True)
 
@@ -73,3 +75,15 @@ def test_a_header_with_no_entry_still_builds(cli, tmp_path):
     program = """#include "autotune_tilings.h"
         int main() { return ascend_autotune::range::Find("", 1, {}) != nullptr; }"""
     assert compile_with_header(tmp_path, program).returncode == 0
+
+
+@pytest.mark.parametrize(("cann", "entries"), [(None, 1), ("9.2", 1), ("9.1", 0)])
+def test_a_kernel_is_exported_only_for_releases_that_have_it(cli, tmp_path, cann, entries):
+    line = {"op": "transpose", "shape": [500, 17, 40], "perm": [0, 2, 1]}
+    autotune.tune(line, soc="MC62CM12AA", pin={"tilingKey": 10008})
+    release = ["--cann", cann] if cann else []
+    done = cli("export", "--format", "header", "--out", "out", "--marginal", "--json", *release)
+    header = (tmp_path / "out" / "autotune_tilings.h").read_text()
+    assert done.lines[0]["entries"] == header.count("below need CANN 9.2 or later") == entries
+    assert ("needs CANN 9.2 or later" in done.err) == (cann is None)
+    assert ("CANN 9.1 lacks its kernel" in done.err) == (entries == 0)
