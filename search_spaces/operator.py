@@ -55,4 +55,9 @@ class Operator(Generic[P, T]):
     rule_titles: Mapping[str, str] = field(default_factory=dict)
 
     def judge(self, problem: P, platform: Platform, tiling: T) -> Judgement:
-        return judge(self.rules(problem, platform, tiling), self.rule_titles)
+        """CANN's alternatives may win wherever they are legal: only ours must keep to policy."""
+        judgement = judge(self.rules(problem, platform, tiling), self.rule_titles)
+        is_barred = judgement.legal and judgement.advisories
+        if is_barred and tiling in self.alternatives(problem, platform).values():
+            return judgement._replace(advisories={})
+        return judgement

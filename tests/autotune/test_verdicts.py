@@ -71,7 +71,7 @@ def test_nothing_slower_than_another_of_canns_tilings_is_served():
 
 def test_canns_other_tilings_are_candidates(cli):
     lines = cli("tune", "llm", "--soc", "Ascend910B2", "--json").lines
-    products = [line for line in lines if line["op"] == "matmul" and line["verdict"] != "kept"]
+    products = [line for line in lines if line["op"] == "matmul"]
     assert min(line["speedup_over"]["org_only"] for line in products) >= 1 - 1e-9
     assert all(("reason" in line) == (line["verdict"] == "marginal") for line in products)
 
