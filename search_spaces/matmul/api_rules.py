@@ -8,6 +8,7 @@ from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.problem import MAX_FIELD, MatmulProblem, geometry
 from search_spaces.matmul.rules import (
     KERNEL_RULE_TITLES,
+    as_fault,
     as_policy,
     field_rules,
     kernel_rules,
@@ -40,7 +41,7 @@ def rules(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> I
     product = geometry(problem, platform)
     yield from field_rules(tiling)
     yield from _grid_rules(problem, product, tiling)
-    yield from kernel_rules(product, tiling)
+    yield from map(as_fault, kernel_rules(product, tiling))
     yield from loop_rules(product, tiling)
     yield from extent_rules(problem, product, tiling)
     yield from option_rules.block_rules(product, tiling)

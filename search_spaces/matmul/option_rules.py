@@ -6,7 +6,7 @@ from search_spaces.arithmetic import ceil_div, round_up, where
 from search_spaces.matmul import occupancy, reservations
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.problem import MatmulProblem
-from search_spaces.matmul.rules import as_policy, fits, l0_doubled, l0_row_bytes
+from search_spaces.matmul.rules import as_fault, as_policy, fits, l0_doubled, l0_row_bytes
 from search_spaces.matmul.tiling import (
     HELD_BLOCKS,
     M_FIRST,
@@ -19,21 +19,17 @@ from search_spaces.matmul.tiling import (
 from search_spaces.rules import Rule, Severity, multiple_rule, range_rule
 
 
-def _as_fault(rule: Rule) -> Rule:
-    return rule._replace(severity=Severity.FAULT, occupancy=None)
-
-
 def block_rules(product: Geometry, tiling: MatmulTiling) -> Iterator[Rule]:
     """R10, R11 and S10: what narrow types, scales and a sparse B ask of the base block."""
     if product.element_bytes > 1:
         return
     if product.has_scales or product.b_storage.sparse:
-        yield _as_fault(multiple_rule("R10", "baseK", tiling.base_k, product.base_k_unit))
+        yield as_fault(multiple_rule("R10", "baseK", tiling.base_k, product.base_k_unit))
     l0_bytes = product.platform.l0a_bytes, product.platform.l0b_bytes
     for side, capacity in zip(sides(product, tiling), l0_bytes, strict=True):
         operand = side.operand
         if product.has_scales and not product.norm:
-            yield from map(_as_fault, _scale_rules(tiling, side))
+            yield from map(as_fault, _scale_rules(tiling, side))
         if not operand.k_contiguous:
             needed = l0_row_bytes(product, tiling) * round_up(side.base, operand.width_unit)
             what = f"base{operand.axis}, padded to {operand.width_unit}, by baseK"
@@ -80,7 +76,7 @@ def batch_rules(problem: MatmulProblem, product: Geometry, tiling: MatmulTiling)
         return
     rows = problem.batch_a * tiling.core_m + problem.batch_b * tiling.core_n
     needed = product.a.bytes_of(rows * tiling.core_k) + product.bias_l1_bytes(tiling.base_n)
-    yield _as_fault(fits("R14", "one call", "L1", needed, product.l1_bytes))
+    yield fits("R14", "one call", "L1", needed, product.l1_bytes)
     padded = occupancy.batch_l1_bytes(product, tiling, (problem.batch_a, problem.batch_b))
     yield as_policy(fits("S11", "one call in whole fractals", "L1", padded, product.l1_bytes))
 
@@ -91,16 +87,16 @@ def schedule_rules(
     if problem.schedule == "OUTER_PRODUCT":
         yield from _outer_product_rules(problem, product, tiling)
     if problem.schedule == "N_BUFFER_33":
-        yield from map(_as_fault, _three_by_three_rules(tiling))
+        yield from map(as_fault, _three_by_three_rules(tiling))
 
 
 def _outer_product_rules(
     problem: MatmulProblem, product: Geometry, tiling: MatmulTiling
 ) -> Iterator[Rule]:
     if problem.pairs_need_whole_k:
-        yield _as_fault(range_rule("R12", "singleCoreK", tiling.core_k, 1, tiling.base_k))
+        yield as_fault(range_rule("R12", "singleCoreK", tiling.core_k, 1, tiling.base_k))
     pair = 2 * reservations.shared_l0c_bytes(tiling)
-    yield _as_fault(fits("R12", "a pair of base blocks", "L0C", pair, product.l0c_bytes))
+    yield fits("R12", "a pair of base blocks", "L0C", pair, product.l0c_bytes)
     yield Rule("S8", l0_doubled(tiling), lambda: "dbL0A and dbL0B must be 2", Severity.POLICY)
     if not product.norm:
         yield Rule(

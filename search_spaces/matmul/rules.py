@@ -32,6 +32,10 @@ KERNEL_RULE_TITLES = {
 _FIELD_RANGES = {"iterateOrder": (0, 1), "dbL0A": (1, 2), "dbL0B": (1, 2), "dbL0C": (1, 2)}
 
 
+def as_fault(rule: Rule) -> Rule:
+    return rule._replace(severity=Severity.FAULT)
+
+
 def as_policy(rule: Rule) -> Rule:
     return rule._replace(severity=Severity.POLICY, occupancy=None)
 
@@ -39,8 +43,7 @@ def as_policy(rule: Rule) -> Rule:
 def field_rules(tiling: CubeTiling) -> Iterator[Rule]:
     """R1. It comes first, since the other rules divide by these fields."""
     for name, value in cube_decisions(tiling).items():
-        rule = range_rule("R1", name, value, *_FIELD_RANGES.get(name, (1, MAX_FIELD)))
-        yield rule._replace(severity=Severity.FAULT)
+        yield as_fault(range_rule("R1", name, value, *_FIELD_RANGES.get(name, (1, MAX_FIELD))))
 
 
 def kernel_rules(product: Geometry, tiling: CubeTiling) -> Iterator[Rule]:

@@ -1,14 +1,18 @@
 """The work of a Matmul API tiling, in a kernel that deals one block at a time to each core."""
 
+from cost.cube import CubeSteps
 from cost.models import Model
 from cost.models.matmul.cache import product_essentials
 from cost.models.matmul.core import BusiestCore
 from cost.models.matmul.untimed import untimed
 from cost.work import Essentials, Work
 from search_spaces.matmul.problem import MatmulProblem, geometry
+from search_spaces.matmul.rules import l0_doubled
 from search_spaces.matmul.tiling import MatmulTiling
 from search_spaces.platforms import Platform
 from search_spaces.space import PLAN_A, PLAN_B, least_along
+
+_SHALLOWEST_SHARE = 1 / 4  # Of a choice's baseK: its sweep tries nothing shallower.
 
 
 def work(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> Work:
@@ -29,10 +33,14 @@ def work_apart(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling)
 
 
 def least_work(problem: MatmulProblem, platform: Platform, choices: MatmulTiling) -> Work:
-    """A choice holds its deepest base block."""
+    """A choice holds its deepest base block. A shallower one overlaps more of its products."""
     core = BusiestCore(problem, platform, choices)
     a, b = core.inputs
-    return core.work(a.fewest(b), b.fewest(a))
+    least = core.work(a.fewest(b), b.fewest(a))
+    steps = least.compute
+    assert isinstance(steps, CubeSteps)
+    overlapped = l0_doubled(choices) * (1 - _SHALLOWEST_SHARE / steps.products)
+    return least._replace(compute=steps._replace(overlapped_share=overlapped))
 
 
 def essentials(problem: MatmulProblem, platform: Platform) -> Essentials:

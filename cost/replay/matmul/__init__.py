@@ -9,8 +9,8 @@ from cost.replay.loops import Loop, clip
 from cost.replay.matmul.library import Call, Library, check_fields, operand_plans
 from cost.replay.matmul.norm import NormLibrary
 from cost.replay.matmul.product import ApiProduct, Product
-from cost.replay.numbered import step_offsets
-from cost.replay.run import Run, require_cores
+from cost.replay.numbered import CountedLoop
+from cost.replay.run import Data, Run, require_cores
 from search_spaces.arithmetic import ceil_div
 
 _PAIRED_K = 64  # The cube takes MX scales, and the indices of a sparse B, for so much of K.
@@ -40,9 +40,19 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
     shares = (Loop(calls[core::cores], lambda call: call.outline) for core in range(cores))
     for share in run.each_core(Loop(shares, lambda share: share.outline)):
         for call in run.each(share):
-            for repeat in run.each(step_offsets(repeats, 1)):
-                library.multiply(call._replace(target=discarded) if repeat else call)
+            _repeat(library, call, repeats, discarded)
     product.check_result()
+
+
+def _repeat(library: Library, call: Call, repeats: int, discarded: Data) -> None:
+    """A batch is one product repeated. In an attention layout, several share the rarer input."""
+    problem = library.product.problem
+    count_a, count_b = problem.matrices if problem.layout else (1, 1)
+    sharing = max(count_a, count_b) // min(count_a, count_b)
+    kinds = (0, repeats // sharing), (1, repeats - repeats // sharing)
+    for repeat in library.run.each(CountedLoop(range(repeats), kinds)):
+        kept = ("A" if count_a < count_b else "B") if repeat % sharing else ""
+        library.multiply(call._replace(target=discarded, kept=kept) if repeat else call)
 
 
 def _withhold_buffers(problem: Any, run: Run) -> None:

@@ -23,6 +23,7 @@ class Call(NamedTuple):
     target: Data
     target_bytes: int  # Of one element.
     atomic: bool = False
+    kept: str = ""  # The input, if any, that the last product of a batch has left in L1.
 
     @property
     def outline(self) -> tuple[int, int, int, bool, bool]:
@@ -112,8 +113,8 @@ class Library:
     def _begin(self, call: Call) -> list[tuple[Operand, Loop[Strip]]]:
         """The operand of the outer loop comes first."""
         sides = [
-            (self._a, self._a.begin(call.rows, call.depths)),
-            (self._b, self._b.begin(call.columns, call.depths)),
+            (self._a, self._a.begin(call.rows, call.depths, cached=call.kept == "A")),
+            (self._b, self._b.begin(call.columns, call.depths, cached=call.kept == "B")),
         ]
         return sides if self.tiling.order else sides[::-1]
 

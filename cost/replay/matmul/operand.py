@@ -88,10 +88,10 @@ class Operand:
         block_bytes = tensor.l1_bytes(plan.base_width, plan.base_k)
         return Tiles(tensor, width, depth, prod(factors) * plan.l1_blocks * block_bytes, run)
 
-    def begin(self, widths: range, depths: range) -> Loop[Strip]:
+    def begin(self, widths: range, depths: range, *, cached: bool) -> Loop[Strip]:
         """Point at the part that one call multiplies, and cut it into strips."""
         for tiles in self.tiles:
-            tiles.begin(widths, depths)
+            tiles.begin(widths, depths, cached=cached)
         if (width := len(widths)) not in self._strips:
             plan, cut = self.plan, self.run.cut
             strips = (

@@ -25,7 +25,7 @@ class Tiles:
         self._l1 = run.reserve("L1", f"{tensor.name} tiles", l1_bytes)
         self._call_origin = self._tile_origin = 0, 0
 
-    def begin(self, widths: range, depths: range) -> None:
+    def begin(self, widths: range, depths: range, *, cached: bool) -> None:
         """Later spans count from the start of these."""
         self._call_origin = widths.start, depths.start
 
@@ -55,9 +55,9 @@ class WholeShare(Tiles):
     """All that a call needs is in L1 from its start. The user's kernel has put it there,
     unless the library has room for it and copies it."""
 
-    def begin(self, widths: range, depths: range) -> None:
-        super().begin(widths, depths)
-        if self._l1.capacity:
+    def begin(self, widths: range, depths: range, *, cached: bool) -> None:
+        super().begin(widths, depths, cached=cached)
+        if self._l1.capacity and not cached:
             self._count(widths, depths)
 
     def load(self, widths: range, depths: range, *, cached: bool = False) -> None:

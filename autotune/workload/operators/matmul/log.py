@@ -10,16 +10,15 @@ from autotune.workload.logs.messages import (
     leading_integer,
 )
 from autotune.workload.logs.records import Marker
-from results_db.banks.codes import DTYPE_CODES, name_of
+from autotune.workload.operators.matmul.logged_setters import LABELS, settings
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, ceil_div
 from search_spaces.fields import Record
-from search_spaces.matmul.record import DECISION_NAMES
+from search_spaces.matmul.record import CUBE_FIELDS
 from search_spaces.platforms import MAX_CORES
 
-_PROPERTY = r"(?:[ABC] matrix|Bias) (?:dataType|isTrans|CubeFormat)"
-_SETTER = r"Set (?:bias|Original \w+|Single \w+|fixed split \w+)"
+_SETTER = "|".join((r"Set (?:bias|Original \w+|Single \w+)", *LABELS))
 _MARKERS = (
-    Marker("{}", f"(?P<part>{_PROPERTY}|{_SETTER})", 0, repeats=True, minor=True),
+    Marker("{}", f"(?P<part>{_SETTER})", 0, repeats=True, minor=True),
     Marker("stepKb", "MatmulTiling: stepKb", 1, closes=True),
     Marker("{}", r"MatmulTiling: (?P<part>\w+)", 1),
     Marker("failure", "Cannot deduce tiling", 1, closes=True),
@@ -31,10 +30,7 @@ _RESERVATIONS = {
     "transLength": "transLength",
 }
 _DTYPE_OF_SIZE = {1: "int8", 4: "float32"}
-_BFLOAT16_ALIAS = 33
-_TYPES = {"dtype": "A matrix", "out_dtype": "C matrix", "bias_dtype": "Bias"}
-_TRANSPOSES = {"trans_a": "A matrix isTrans", "trans_b": "B matrix isTrans"}
-_FORMATS = {"a_format": "A matrix", "b_format": "B matrix", "out_format": "C matrix"}
+_ORIGINAL = ("M", "N", "Ka", "Kb")
 _LARGEST_DOUBLED_BASE = 1024
 
 
@@ -45,15 +41,17 @@ def _shape(numbers: Fields) -> Record:
         return int(numbers.get(name) or numbers.get(f"Set Original {name}") or numbers[name])
 
     single = {axis: numbers.get(f"Set Single {axis.upper()}", 0) for axis in "mnk"}
-    return {
+    shape = {
         "m": single["m"] if single["m"] > 0 else original("M"),
         "n": single["n"] if single["n"] > 0 else original("N"),
         "k": single["k"] if single["k"] > 0 else min(original("Ka"), original("Kb")),
     }
+    whole = {f"org_{name.lower()}": (original(name), shape[name[0].lower()]) for name in _ORIGINAL}
+    return shape | {field: size for field, (size, part) in whole.items() if size > part}
 
 
 def _tiling(numbers: Fields) -> Record:
-    tiling = numbers.only(name for name in DECISION_NAMES if name not in _NOT_PRINTED)
+    tiling = numbers.only(name for name in CUBE_FIELDS if name not in _NOT_PRINTED)
     tiling |= {name: numbers[logged] for name, logged in _RESERVATIONS.items() if logged in numbers}
     bases = {"dbL0A": tiling["baseM"], "dbL0B": tiling["baseN"]}
     return tiling | {flag: 1 for flag, base in bases.items() if base > _LARGEST_DOUBLED_BASE}
@@ -69,24 +67,6 @@ def _dtype_from_l1(tiling: Record) -> str | None:
     return None
 
 
-def _settings(numbers: Fields) -> Record:
-    """What the setters print at debug level."""
-    codes = {
-        field: DTYPE_CODES["bfloat16"] if code == _BFLOAT16_ALIAS else code
-        for field, tensor in _TYPES.items()
-        if (code := numbers.get(f"{tensor} dataType")) is not None
-    }
-    fields: Record = {field: name_of(DTYPE_CODES, codes, field) for field in codes}
-    fields |= {field: bool(numbers[name]) for field, name in _TRANSPOSES.items() if name in numbers}
-    fields |= {field: "NZ" for field, name in _FORMATS.items() if numbers.get(f"{name} CubeFormat")}
-    for axis in "mnk":
-        if (base := numbers.get(f"Set fixed split base{axis.upper()}", 0)) > 0:
-            fields[f"fix_base_{axis}"] = base
-    if "dtype" in fields and "Set Original M" in numbers and "Set Single M" not in numbers:
-        fields["org_only"] = True
-    return fields
-
-
 def _core_use(shape: Record, tiling: Record) -> Record:
     """SetDim is never logged. To assume more cores than the tiling uses could invent a gain."""
     cuts = [ceil_div(shape[axis], max(1, tiling[f"singleCore{axis.upper()}"])) for axis in "mnk"]
@@ -99,14 +79,21 @@ def read(messages: Fields) -> Record:
     for label in messages:
         with suppress(IncompleteError):
             numbers[" ".join(label.split())] = leading_integer(messages, label)
-    line = _shape(numbers) | _settings(numbers)
+    line = _shape(numbers) | settings(numbers)
+    if "dtype" in line and "Set Original M" in numbers and "Set Single M" not in numbers:
+        line["org_only"] = True
     if "failure" in messages:
         line |= {"bias": bool(numbers.get("Set bias")), "notes": [NO_TILING]}
     else:
         tiling = _tiling(numbers)
         line |= _core_use(line, tiling) | {"bias": bool(numbers["isBias"]), "tiling": tiling}
         line["dtype"] = line.get("dtype") or _dtype_from_l1(tiling)
-    unknown = [name for name in ("dtype", "out_dtype", *_TRANSPOSES) if line.get(name) is None]
+        if line.get("mx") or line.get("sparse") or line.get("schedule") == "N_BUFFER_33":
+            # These decide fields that are not printed, which our copy of the tiler knows.
+            del line["tiling"]
+    unknown = [
+        name for name in ("dtype", "out_dtype", "trans_a", "trans_b") if line.get(name) is None
+    ]
     return line | {"guessed": [*unknown, "set_dim"]}
 
 
