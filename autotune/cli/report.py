@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from autotune.cli import arguments
+from autotune.cli.export import Checks
 from autotune.cli.inputs import Selection
 from autotune.cli.options import Judging, with_groups
 from autotune.cli.output import console, finish, printable
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 def report(
     common: Judging,
     selection: Selection,
+    checks: Checks,
     inputs: arguments.OptionalInputs = None,
     out: Annotated[Path, Option(metavar="FILE", help="Ends in .html, .md, .csv or .json.")] = Path(
         "report.html"
@@ -30,7 +32,7 @@ def report(
     """Compare stored results with CANN's tilings. Tunes nothing."""
     with common.tuner() as tuner:
         written = tuner.written_report(
-            inputs, out=out, fail_below=fail_below, **selection.keywords()
+            inputs, out=out, fail_below=fail_below, **vars(checks), **selection.keywords()
         )
     failed = bool(written.failures)
     finish(written.lines, common.as_json, lambda _: _show(written, out), failed_check=failed)

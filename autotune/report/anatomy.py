@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from autotune.core.case import Case
+from cost import pipeline
 from cost.pipeline import Breakdown
 from cost.work import Work
 from search_spaces.fields import Record
@@ -19,6 +20,7 @@ class Anatomy:
     case: Case
     source: str
     record: Record
+    is_timed: bool = False  # It is known to have a modelled time.
 
     @cached_property
     def _tiling(self) -> Any:
@@ -30,6 +32,8 @@ class Anatomy:
 
     @cached_property
     def breakdown(self) -> Breakdown | None:
+        if self.is_timed:  # Counting the work is most of the cost, so it is done once.
+            return pipeline.breakdown(self.case.machine, self.work)
         return self.case.breakdown(self._tiling)
 
     @cached_property

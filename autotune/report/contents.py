@@ -12,7 +12,7 @@ from autotune.report.finding import Finding
 from autotune.report.ranges import RangeFinding
 from autotune.report.request import Request
 from autotune.report.sections import Group, Section, groups_of, sections_of
-from autotune.report.text import input_name
+from autotune.report.text import input_name, listed
 from autotune.serving.tuned_share import UNNAMED
 from autotune.workload.coverage import TIME, Coverage
 from autotune.workload.entry import Rejection
@@ -71,7 +71,7 @@ class Report:
     def subject(self) -> str:
         if not self.request.sources:
             return "the whole repository"
-        return ", ".join(map(input_name, self.request.names)) or "the given problems"
+        return listed([*map(input_name, self.request.names)]) or "the given problems"
 
     @cached_property
     def workloads(self) -> list[str]:
@@ -108,8 +108,10 @@ class Report:
         return Counter(status for each in on_route for status in each.statuses)
 
     @property
-    def is_all_timed(self) -> bool:
-        return all(each.timed for each in self.findings)
+    def is_worth_timing(self) -> bool:
+        """Whether a device could still say something new."""
+        untimed = (each.outcome.reach for each in self.findings if not each.timed)
+        return bool(self.ranges) or any(not reach or reach.level != "no" for reach in untimed)
 
 
 def compile_report(

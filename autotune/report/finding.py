@@ -50,12 +50,18 @@ class Finding:
         baseline = self.outcome.baseline
         if baseline.tiling is None:
             return None
-        return Anatomy(self.outcome.task.case, baseline.source, baseline.tiling)
+        return Anatomy(
+            self.outcome.task.case, baseline.source, baseline.tiling, bool(baseline.time_us)
+        )
 
     @cached_property
     def after(self) -> Anatomy | None:
         winner = self.outcome.standing.winner
-        return Anatomy(self.outcome.task.case, "tuned", winner.tiling) if winner else None
+        return (
+            Anatomy(self.outcome.task.case, "tuned", winner.tiling, is_timed=True)
+            if winner
+            else None
+        )
 
     @property
     def sides(self) -> list[Anatomy]:

@@ -65,6 +65,18 @@ class Section:
             members[finding.workload].append(finding)
         return {name: totals(each.outcome for each in own)[0] for name, own in members.items()}
 
+    @property
+    def leaders(self) -> list[Finding]:
+        """The layers that save most, and after them those that would."""
+        gaining = (each for each in self.findings if each.saved_us + each.forgone_us > 0)
+        return sorted(gaining, key=lambda each: (-each.saved_us, -each.forgone_us))[:_MOST_LEADERS]
+
+    @property
+    def accuracy_of_saving(self) -> list[tuple[str, str]]:
+        """Of the models that the modelled saving rests on."""
+        ops = {each.outcome.task.case.op for each in self.findings if each.saving == "modelled"}
+        return [(op, self.total.accuracy[op]) for op in sorted(ops)]
+
     def to_json(self) -> Record:
         total = self.total
         return {
@@ -154,12 +166,6 @@ class Group:
     @property
     def cautions(self) -> list[str]:
         return sorted({caution for each in self.sections for caution in each.cautions})
-
-    @property
-    def leaders(self) -> list[Finding]:
-        """The layers that save most, and after them those that would."""
-        gaining = (each for each in self.findings if each.saved_us + each.forgone_us > 0)
-        return sorted(gaining, key=lambda each: (-each.saved_us, -each.forgone_us))[:_MOST_LEADERS]
 
 
 def sections_of(findings: Sequence[Finding]) -> list[Section]:

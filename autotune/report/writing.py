@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from autotune.core.judging import Policy
-from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.report.contents import Report, compile_report
 from autotune.report.deployment import deploy
@@ -37,16 +35,3 @@ def make_report(
     report = compile_report(request, lines, deployments, material.coverages, fail_below)
     write_atomically(path, [render(report)])
     return report
-
-
-def write_report(
-    path: Path,
-    names: Sequence[str],
-    read: Read | None,
-    repository: Repository,
-    policy: Policy,
-    scope: Scope,
-    fail_below: float,
-) -> Report:
-    request = Request(sources=names, reading={}, scope=scope, policy=policy, db=repository.name)
-    return make_report(path, request, read or (lambda: ([], [])), repository, fail_below)

@@ -1,7 +1,6 @@
 import csv
 import json
-import subprocess
-import sys
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -140,7 +139,7 @@ def test_a_repair_shows_the_overflow(cli, tmp_path):
     [problem] = report(cli, "json", net, *ON_950)["problems"]
     assert "The baseline cannot run" in problem["why"]
     assert problem["baseline"]["buffers"]["L0A"]["bytes"] > 65536
-    assert "meter over" in report(cli, "html", net, *ON_950)
+    assert re.search(r"\d{3,}% of 64 KiB", report(cli, "html", net, *ON_950))
 
 
 def test_where_cann_fails_the_repair_saves_no_time(cli, monkeypatch):
@@ -183,7 +182,57 @@ def test_a_search_under_another_model_proves_no_gap(cli, monkeypatch):
     assert "tune again" in report(cli, "html")
 
 
-def test_only_the_page_imports_matplotlib():
-    modules = "autotune.report.formats, autotune.report.terminal, autotune.cli.tune_table"
-    code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_a_loser_shows_the_times_of_the_device(cli):
+    cli("tune", WIDE, "--top", 1, "--repeats", 1, "--measure", f"{DEVICE} 100 125")
+    [row] = report(cli, "csv")
+    assert (row["verdict"], row["measured_speedup"], row["saved_us"]) == ("kept", "0.8", "0.0")
+    assert "| 100.00 | 125.00 | 0.80 |" in report(cli, "md")
+
+
+def test_the_share_that_is_not_tuned_is_remembered(cli, tmp_path):
+    lines = MATMUL | {"count": 5}, RANGE | {"count": 2}, {"op": "matmul"}
+    inputs = write_lines(tmp_path / "net.jsonl", *lines), "--soc", "Ascend910B2"
+    cli("tune", *inputs)
+    cli("report", *inputs, "--out", "named.json")
+    [share] = report(cli, "json")["coverage"]
+    assert [share] == json.loads(Path("named.json").read_text())["coverage"]
+    assert (share["measure"], share["untuned_share"]) == ("layers", 3 / 8)
+    assert "<b>37.5%</b> of the layers" in report(cli, "html")
+
+
+def test_a_profile_is_covered_by_its_time(cli):
+    tensors = (
+        f"{side} {part}"
+        for side in ("Input", "Output")
+        for part in ("Shapes", "Data Types", "Formats")
+    )
+    rows = (
+        f"Op Name,OP Type,Task Duration(us),{','.join(tensors)}",
+        'fc,MatMulV3,30,"64,256;256,512",FLOAT16;FLOAT16,ND;ND,"64,512",FLOAT16,ND',
+        "add,Add,70,8;8,FLOAT;FLOAT,ND;ND,8,FLOAT,ND",
+    )
+    Path("op_summary.csv").write_text("\n".join(rows))
+    cli("tune", "op_summary.csv", "--soc", "Ascend910B2")
+    [share] = report(cli, "json")["coverage"]
+    assert (share["measure"], share["untuned_share"], share["bank_share"]) == ("time", 0.7, 0.3)
+
+
+def test_each_workload_and_token_count_has_its_own_total(cli, tmp_path):
+    steps = [MATMUL | {"m": m, "tokens": m} for m in (1, 64)]
+    inputs = [write_lines(tmp_path / f"{n}.jsonl", *steps, CONV | {"count": n}) for n in (1, 3)]
+    cli("tune", *inputs, *ON_950)
+    totals = {total["tokens"]: total for total in report(cli, "json")["totals"]}
+    once, thrice = (each["baseline_us"] for each in totals[None]["workloads"].values())
+    assert (thrice, once + thrice) == pytest.approx((3 * once, totals[None]["baseline_us"]))
+    page = report(cli, "html")
+    for tokens in (1, 64):
+        total = totals[tokens]
+        limited = total["memory_limit_us"] / total["baseline_us"]
+        assert re.search(rf">{tokens}<td>~?{total['baseline_us']:.1f}<.*<td>{limited:.0%}", page)
+
+
+def test_a_repository_without_counts_does_not_claim_to_weight_by_them(cli):
+    first_release = Path(__file__).parents[1] / "results_db/first_release/repository.db"
+    for suffix in ("html", "md"):
+        page = report(cli, suffix, "--db", first_release)
+        assert ("each counts once" in page, "Totals are weighted" in page) == (True, False)

@@ -8,3 +8,10 @@ for (const button of navigator.clipboard ? document.querySelectorAll(".copy") : 
     ),
   );
 }
+
+// A browser would otherwise break the line after an option's dashes.
+for (const code of document.querySelectorAll(".command code")) {
+  const parts = code.textContent.split(/(--[a-z-]+)/);
+  const option = (text) => Object.assign(document.createElement("span"), { textContent: text });
+  code.replaceChildren(...parts.map((part, place) => (place % 2 ? option(part) : part)));
+}
