@@ -130,7 +130,14 @@ def stock_of(
     # A line may name its own chip, whatever the scope says.
     for item in stock(repository, policy, Scope(machine_of=scope.machine_of)):
         if own := asked.get(item.docket.case.key):
-            views = tuple(docket_of(task, repository, item.docket.known, policy) for task in own)
+            views = tuple(_view(task, item.docket, repository) for task in own)
             yield item._replace(name=own[0].entry.name, docket=views[0], views=views)
         elif item.address in addresses:
             yield item._replace(views=())
+
+
+def _view(task: Task, stored: Docket, repository: Repository) -> Docket:
+    """The stored docket has the imported entry already, which saves a query for each task."""
+    if task.entry.tiling is None and stored.incumbent.source == "heuristic":
+        return replace(stored, case=task.case, observed_kernel=task.entry.observed_kernel)
+    return docket_of(task, repository, stored.known, stored.policy)
