@@ -9,6 +9,7 @@ from measure import describe_machine
 NAMES = (
     "samplers",
     "tpe",
+    "ranges",
     "workloads",
     "vector_operators",
     "campaigns",

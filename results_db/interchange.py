@@ -32,7 +32,6 @@ from results_db.text_files import write_atomically
 from search_spaces.errors import ProblemError
 from search_spaces.fields import (
     Record,
-    problem_fields,
     read_choice,
     read_field,
     read_number,
@@ -41,6 +40,7 @@ from search_spaces.fields import (
 )
 from search_spaces.platforms import MAX_CORES, platforms_by_any_name
 from search_spaces.registry import OPERATORS, load_operator
+from search_spaces.stretching import MAX_SIZES
 
 FORMAT_MARK = "ascend_autotune"  # Its value on every line is the format version.
 FORMAT_VERSION = 2
@@ -146,8 +146,12 @@ def _range(row: Record) -> tuple[Finding, list[Fact]]:
     msgspec.convert(row, StoredRange)
     stored = rows.range_from(row)
     problem = _problem_of(stored)
-    if stored.axis not in problem_fields(problem):
-        raise ValueError(f"{stored.op} has no size {stored.axis!r}")
+    stretching = load_operator(stored.op).stretching
+    if stretching is None or stored.axis not in stretching.axes:
+        raise ValueError(f"{stored.op} has no size {stored.axis!r} that can be dynamic")
+    require_within("last", stored.last, stored.first, stored.first + MAX_SIZES - 1)
+    for winner in filter(None, (piece.winner for piece in stored.pieces)):
+        _time_us(winner.time_us)
     starts = [piece.first for piece in stored.pieces] + [stored.last + 1]
     ends = [stored.first - 1] + [piece.last for piece in stored.pieces]
     if starts != [end + 1 for end in ends] or not all(a < b for a, b in pairwise(starts)):
