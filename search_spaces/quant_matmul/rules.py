@@ -19,6 +19,7 @@ from search_spaces.platforms import Platform
 from search_spaces.quant_matmul.kernel import Kernel
 from search_spaces.quant_matmul.problem import QuantMatmulProblem, geometry
 from search_spaces.quant_matmul.record import BANK_FIELDS, decisions
+from search_spaces.quant_matmul.routing import routing
 from search_spaces.quant_matmul.scaling import (
     FIXPIPE_SCALE_BYTES,
     FIXPIPE_TABLE_BYTES,
@@ -36,7 +37,7 @@ RULE_TITLES = KERNEL_RULE_TITLES | {
     "one_block": "One base block per block",
     "l2_tiles": "L2 tiles",
     "as_written": "Record used as written",
-    "bank_record": "Bank record",
+    "tiler": "Tiling of the right tiler",
 }
 _MOST = {
     name: 2 if name.startswith("db_") else MAX_FIELD // field.unit
@@ -193,4 +194,9 @@ def _basic_rules(
     if problem.is_mixed:
         yield _fault(range_rule("vector_rows", "ubCalcM", tiling.vector_rows, 1, tiling.base_m))
         yield _ub_rule(problem, platform, tiling, tiling.vector_rows)
-    yield Rule("bank_record", False, lambda: "no bank holds a basic tiling", Severity.POLICY)
+    yield Rule(
+        "tiler",
+        not routing(problem, platform).reads_bank,
+        lambda: "this is a basic tiling, and the problem's tiler takes only bank records",
+        Severity.POLICY,
+    )
