@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cost.machine import Machine
 from cost.work import ComputeTime
-from search_spaces.arithmetic import Column
+from search_spaces.arithmetic import Column, minimum
 from search_spaces.dtypes import DTYPE_BITS
 
 
@@ -29,6 +27,7 @@ class CubeSteps(NamedTuple):
     l0_loads: Column
     overlapped_share: Column  # Of the steps: those whose loads run beside the previous product.
     unfolding_loads: Column = 0  # Those of the loads that expand convolution windows.
+    handovers: Column = 0  # Products for which the loads and the cube wait for each other.
 
     def time(self, machine: Machine) -> ComputeTime:
         rates = machine.rates
@@ -43,5 +42,6 @@ class CubeSteps(NamedTuple):
             + self.products * rates["cube_issue_cycles"]
         )
         hidden = self.overlapped_share * (1 - rates["overlap_loss"])
-        elapsed = loading + multiplying - hidden * np.minimum(loading, multiplying)
+        waiting = machine.microseconds(self.handovers * rates["l0_handover_cycles"])
+        elapsed = loading + multiplying - hidden * minimum(loading, multiplying) + waiting
         return ComputeTime(elapsed, {"mte1": loading, "cube": multiplying})

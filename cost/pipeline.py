@@ -11,8 +11,8 @@ import numpy as np
 
 from cost.cube import macs_per_cycle
 from cost.machine import Machine
-from cost.work import Essentials, Overlap, Traffic, Work
-from search_spaces.arithmetic import Column
+from cost.work import Essentials, Link, Overlap, Traffic, Work
+from search_spaces.arithmetic import Column, maximum, minimum, where
 
 
 class _Stream(NamedTuple):
@@ -38,33 +38,44 @@ class Breakdown(NamedTuple):
     cores: int
 
 
+def _any(count: Column) -> bool:
+    return bool(count.any() if isinstance(count, np.ndarray) else count)
+
+
+def _cycles_per_byte(machine: Machine, link: Link, cores: Column) -> Column:
+    """A link slows evenly from one core's own rate to its share of L2 with all cores busy."""
+    alone = 1 / machine.rates[link.bytes_per_cycle]
+    crowded = 1 / machine.rates["l2_bytes_per_core_cycle"]
+    busy_share = cores / machine.platform.cube_cores
+    return maximum(alone + busy_share * maximum(crowded - alone, 0), busy_share * crowded)
+
+
 def _stream(machine: Machine, traffic: Traffic, cores: Column, compute_us: Column) -> _Stream:
     rates, link = machine.rates, traffic.link
-    l2_share = rates["l2_bytes_per_core_cycle"] * machine.platform.cube_cores / cores
     cycles = (
         traffic.transfers * rates[link.transfer_cycles]
         + traffic.rows * rates[link.row_cycles]
         + sum(rates[rate] * units for rate, units in traffic.extra)
-        + traffic.bytes / np.minimum(rates[link.bytes_per_cycle], l2_share)
+        + traffic.bytes * _cycles_per_byte(machine, link, cores)
     )
     moving = machine.microseconds(cycles)
-    transfers = np.maximum(traffic.transfers, 1)
+    transfers = maximum(traffic.transfers, 1)
     edge = moving / transfers
     waited = edge
-    if np.any(traffic.restarts):
+    if _any(traffic.restarts):
         waited = edge * (1 + rates["restart_loss"] * traffic.restarts)
-    if np.any(traffic.cold_bytes):
+    if _any(traffic.cold_bytes):
         us_per_miss = machine.microseconds(rates["miss_cycles_per_byte"])
         moving = moving + us_per_miss * traffic.cold_bytes
-        waited = waited + us_per_miss * np.minimum(traffic.cold_bytes, traffic.bytes / transfers)
-    shown = np.where(
-        traffic.overlap == Overlap.PIECEWISE,
+        waited = waited + us_per_miss * minimum(traffic.cold_bytes, traffic.bytes / transfers)
+    shown = where(
+        traffic.overlap == Overlap.PIECEWISE.value,
         1 - rates["piecewise_overlap"],
-        traffic.overlap == Overlap.NONE,
+        traffic.overlap == Overlap.NONE.value,
     )
     exposed = waited + shown * (moving - waited)
-    if np.any(traffic.beside_compute):
-        exposed = np.maximum(waited, exposed - traffic.beside_compute * compute_us)
+    if _any(traffic.beside_compute):
+        exposed = maximum(waited, exposed - traffic.beside_compute * compute_us)
     if traffic.wakes_vector_cores is False:
         return _Stream(moving, exposed, edge)
     waking = traffic.wakes_vector_cores * rates["vector_start_us"]
@@ -87,7 +98,7 @@ def _terms(machine: Machine, work: Work) -> _Terms:
 
 def _total_us(machine: Machine, terms: _Terms) -> Column:
     def side_by_side(first: Column, second: Column) -> Column:
-        return np.maximum(first, second) + machine.rates["overlap_loss"] * np.minimum(first, second)
+        return maximum(first, second) + machine.rates["overlap_loss"] * minimum(first, second)
 
     store = terms.store
     consuming = (store.exposed_us - store.edge_us) + side_by_side(
@@ -99,10 +110,10 @@ def _total_us(machine: Machine, terms: _Terms) -> Column:
     hidden = sum(load.busy_us - load.exposed_us for load in loads)
     core = waiting + side_by_side(hidden, consuming)
     if terms.issuing_us:
-        core = np.maximum(core, sum(sorted(terms.issuing_us, key=np.size)))
+        core = maximum(core, sum(sorted(terms.issuing_us, key=np.size)))
     for preparing_us, last_round_share in terms.preparing:
-        core = np.maximum(core, preparing_us + last_round_share * core)
-    return terms.fixed_us + np.maximum(core, terms.gm_us)
+        core = maximum(core, preparing_us + last_round_share * core)
+    return terms.fixed_us + maximum(core, terms.gm_us)
 
 
 def time_us(machine: Machine, work: Work) -> Column:
@@ -118,7 +129,7 @@ def rough_bound_us(machine: Machine, least_work: Work) -> Column:
     loads = tuple(
         stream._replace(
             exposed_us=machine.microseconds(
-                np.minimum(load.transfers, 1) * machine.rates[load.link.transfer_cycles]
+                minimum(load.transfers, 1) * machine.rates[load.link.transfer_cycles]
             )
         )
         for stream, load in zip(terms.loads, least_work.loads, strict=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cost.machine import Machine
-from search_spaces.arithmetic import Column
+from search_spaces.arithmetic import Column, where
 
 # As shares of L2. The vendor budgets half of it, and a loop over 1.5 times its size hardly hits.
 _ALWAYS_HITS, _NEVER_HITS = 0.5, 1.5
@@ -100,7 +100,7 @@ def pieces(length: Column, piece: Column) -> Column:
 
 
 def overlap_of(buffers: Column) -> Column:
-    return np.where(buffers == 2, Overlap.FULL, Overlap.NONE)
+    return where(buffers == 2, Overlap.FULL, Overlap.NONE)
 
 
 def l2_miss_share(l2_bytes: int, working_set_bytes: Column) -> Column:

@@ -1,7 +1,7 @@
 """Measured times with the work behind them, costed many at a time."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -49,11 +49,16 @@ def measured_us(timings: Sequence[Timing]) -> Floats:
     return np.array([each.time_us for each in timings])
 
 
+def _is_count(part: object) -> bool:
+    """Work may also hold names, and the problem that it is for."""
+    return not (isinstance(part, str) or is_dataclass(part))
+
+
 def _outline(part: object) -> Hashable:
     """All of some work but its counts."""
     if isinstance(part, tuple):
         return type(part), tuple(map(_outline, part))
-    return part if isinstance(part, str) else None
+    return None if _is_count(part) else part
 
 
 def _stacked(parts: Sequence[Any]) -> Any:
@@ -61,7 +66,7 @@ def _stacked(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if isinstance(first, tuple):
         return getattr(first, "_make", tuple)(map(_stacked, zip(*parts, strict=True)))
-    return first if isinstance(first, str) else np.array(parts, dtype=float)
+    return np.array(parts, dtype=float) if _is_count(first) else first
 
 
 def predictor(timings: Sequence[Timing]) -> Callable[[Mapping[str, Column]], Floats]:

@@ -8,10 +8,13 @@ from typing import Any, Generic
 
 import numpy as np
 
-from cost.work import Essentials, Work, l2_miss_share
+from cost.work import Essentials, Work
 from search_spaces.operator import P
 from search_spaces.platforms import Platform
 from search_spaces.space import T
+
+# As shares of L2. A loop over 0.83 of it still ran warm, and one over 1.5 times it hardly hits.
+_LOOP_FITS, _LOOP_NEVER_HITS = 0.85, 1.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,7 +59,8 @@ class Model(Generic[P, T]):
 def _missed_in_loop(essentials: Essentials, platform: Platform, weight_sets: int) -> float:
     weights = essentials.gm_bytes if essentials.weight_bytes is None else essentials.weight_bytes
     tensors = essentials.gm_bytes + essentials.kept_bytes + (weight_sets - 1) * weights
-    return float(l2_miss_share(platform.l2_bytes, tensors))
+    excess = tensors / platform.l2_bytes - _LOOP_FITS
+    return min(max(excess / (_LOOP_NEVER_HITS - _LOOP_FITS), 0.0), 1.0)
 
 
 @cache

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from search_spaces.arithmetic import Column
-from search_spaces.matmul_v3.problem import MatmulV3Problem
+from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column
+from search_spaces.matmul_v3.problem import ALIGNED_ROW_BYTES, MatmulV3Problem
 from search_spaces.matmul_v3.tiling import MatmulV3Tiling
 
 SPLIT_K_EDGE = 128  # Of the base block, along M and N.
+PADDED_SUMS = ALIGNED_ROW_BYTES // ACCUMULATOR_BYTES  # A row of sums is a multiple of this.
 _BASE_K_BYTES = 256
 
 

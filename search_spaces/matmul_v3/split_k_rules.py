@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 
-from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, ceil_div, implies, round_up, where
+from search_spaces.arithmetic import Column, ceil_div, implies, round_up, where
 from search_spaces.matmul.rules import as_policy
 from search_spaces.matmul_v3.patterns import (
     HOLD_A,
     HOLD_B,
+    PADDED_SUMS,
     PANEL_SIDE,
     SPLIT_K_EDGE,
     Pattern,
     pattern_of,
     split_k_depth,
 )
-from search_spaces.matmul_v3.problem import ALIGNED_ROW_BYTES, MatmulV3Problem, sizes_sharing_key
+from search_spaces.matmul_v3.problem import MatmulV3Problem, sizes_sharing_key
 from search_spaces.matmul_v3.tiling import IN_PIECES, IN_STRIPS, MatmulV3Tiling, Template
 from search_spaces.rules import Rule, Severity, all_hold, range_rule
-
-_PADDED_SUMS = ALIGNED_ROW_BYTES // ACCUMULATOR_BYTES  # A panel's rows are multiples of this.
 
 
 def _slice_rule(tiling: MatmulV3Tiling) -> Rule:
@@ -105,7 +104,7 @@ def _panel_tail_rules(problem: MatmulV3Problem, tiling: MatmulV3Tiling) -> Itera
     """The kernel works in panels unless the long side equals its dimension exactly."""
     width = tiling.core_n
     in_panels = where(tiling.order == HOLD_A.order, width != problem.n, tiling.core_m != problem.m)
-    padded = round_up((problem.n - 1) % width + 1, _PADDED_SUMS)
+    padded = round_up((problem.n - 1) % width + 1, PADDED_SUMS)
     yield Rule(
         "panel_tail",
         implies(in_panels, padded <= width),
@@ -118,10 +117,10 @@ def _panel_tail_rules(problem: MatmulV3Problem, tiling: MatmulV3Tiling) -> Itera
     if len(sharing := sizes_sharing_key(problem.n)) > 1:
         yield Rule(
             "panel_tail",
-            width % _PADDED_SUMS == 0,
+            width % PADDED_SUMS == 0,
             lambda: (
                 f"one bank entry serves every N from {sharing[0]} to {sharing[-1]}, "
-                f"so singleCoreN={width} must be a multiple of {_PADDED_SUMS}"
+                f"so singleCoreN={width} must be a multiple of {PADDED_SUMS}"
             ),
             Severity.POLICY,
         )

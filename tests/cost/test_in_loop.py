@@ -21,8 +21,8 @@ def looped_us(case, work, weight_sets):
 def test_weights_that_outgrow_l2_together_are_as_cold_as_a_first_run():
     case = case_of({"op": "matmul_v3", "m": 16, "n": 4096, "k": 8192}, "Ascend910B2")  # 64 MiB.
     work = case.work(case.heuristic().tiling)
-    warm, two, many, cold = (looped_us(case, work, sets) for sets in (1, 2, 6, None))
-    assert warm < two < many == pytest.approx(cold)
+    warm, three, many, cold = (looped_us(case, work, sets) for sets in (1, 3, 6, None))
+    assert warm < three < many == pytest.approx(cold)
 
 
 @pytest.mark.parametrize("op", ENROLLED)

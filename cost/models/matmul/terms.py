@@ -10,36 +10,14 @@ import numpy as np
 
 from cost.cube import CubeSteps, precision_of
 from cost.machine import Machine
-from cost.work import MATRIX_TO_GM, MATRIX_TO_L1, ComputeTime, Overlap, Traffic, Work, pieces
-from search_spaces.arithmetic import BLOCK_BYTES, CUBE_EDGE, Column, minimum, round_up, where
+from cost.matrix_rows import Cut as Cut
+from cost.matrix_rows import Rows
+from cost.work import MATRIX_TO_GM, MATRIX_TO_L1, ComputeTime, Overlap, Traffic, Work
+from search_spaces.arithmetic import CUBE_EDGE, Column, maximum, round_up
 from search_spaces.matmul.geometry import Geometry, Operand
-from search_spaces.platforms import ARCH_950, MAX_CORES
+from search_spaces.platforms import MAX_CORES
 
-_LINE_BYTES, _LINE_BYTES_950 = 512, 128  # The alignment that the vendor asks of a copy.
-_SECTOR_BYTES = 128  # Of a longer line. Timings show a second, steeper step below this.
 _ATOMIC_ACCESSES = 2  # An atomic add reads what it then writes.
-
-
-class Cut(NamedTuple):
-    """One axis of a block, and of the tiles in which it is moved."""
-
-    extent: Column
-    tile: Column
-
-    @property
-    def tiles(self) -> Column:
-        return pieces(self.extent, self.tile)
-
-
-def _line_bytes(product: Geometry) -> int:
-    return _LINE_BYTES_950 if product.platform.arch == ARCH_950 else _LINE_BYTES
-
-
-def _unused_share(unit: int, pitch: int, row: Cut) -> Column:
-    """Memory serves whole units. This is the mean share of one that a copied row wastes at its
-    two ends, given that rows start at multiples of the pitch, the extent and the tile."""
-    offsets = pitch | unit | row.extent | minimum(row.tile, row.extent)
-    return 1 - (offsets & -offsets) / unit
 
 
 def operand_traffic(
@@ -47,24 +25,15 @@ def operand_traffic(
 ) -> Traffic:
     """A strip of A or B, read from GM into L1 `passes` times. NZ is stored in whole lines."""
     row, across = (depth, width) if operand.rows_along_k else (width, depth)
-    pitch = operand.storage.pitch or (product.k if operand.rows_along_k else operand.width)
-    size, line_bytes = operand.element_bytes, _line_bytes(product)
+    moved = passes * (float(operand.element_bytes) * width.extent * depth.extent)
     row_tiles = passes * row.tiles
-    rows = 0.0 if operand.nz else row_tiles * across.extent
-    narrow = size * minimum(row.tile, row.extent) <= BLOCK_BYTES
-    extra = [("narrow_row_cycles", rows * narrow)]
-    if line_bytes > _SECTOR_BYTES:
-        unused_sectors = rows * _unused_share(int(_SECTOR_BYTES / size), pitch, row)
-        extra.append(("unused_sector_cycles", unused_sectors))
-    return Traffic(
-        operand.name,
-        MATRIX_TO_L1,
-        bytes=passes * (float(size) * width.extent * depth.extent),
-        transfers=row_tiles * across.tiles,
-        rows=rows * _unused_share(int(line_bytes / size), pitch, row),
-        overlap=overlap,
-        extra=tuple(extra),
-    )
+    traffic = Traffic(operand.name, MATRIX_TO_L1, moved, row_tiles * across.tiles, 0.0, overlap)
+    if operand.nz:
+        return traffic
+    pitch = operand.storage.pitch or (product.k if operand.rows_along_k else operand.width)
+    layout = Rows(product.platform, operand.element_bytes, pitch, row)
+    rows = row_tiles * across.extent
+    return traffic._replace(rows=rows * layout.unused_line_share, extra=layout.loading(rows, moved))
 
 
 def bias_traffic(product: Geometry, columns: Cut, passes: Column) -> tuple[Traffic, ...]:
@@ -87,18 +56,15 @@ def result_traffic(
 ) -> Traffic:
     """A block of C, stored one base block at a time; in the output type unless one is given."""
     size = element_bytes or product.output_bytes
-    pitch = product.c_storage.pitch or product.n
-    unused = 0.0 if product.c_nz else _unused_share(_line_bytes(product) // size, pitch, columns)
-    adjoining = minimum(columns.tile, columns.extent) >= pitch  # Such rows form one run.
-    accesses = passes * (1.0 + (_ATOMIC_ACCESSES - 1) * atomic)
-    return Traffic(
-        "C",
-        MATRIX_TO_GM,
-        bytes=accesses * size * rows.extent * columns.extent,
-        transfers=passes * rows.tiles * columns.tiles,
-        rows=accesses * rows.extent * columns.tiles * where(adjoining, 0.0, unused),
-        overlap=overlap,
-    )
+    written = passes * float(size) * rows.extent * columns.extent
+    accesses = 1.0 + (_ATOMIC_ACCESSES - 1) * atomic
+    transfers = passes * rows.tiles * columns.tiles
+    traffic = Traffic("C", MATRIX_TO_GM, accesses * written, transfers, 0.0, overlap)
+    if product.c_nz:
+        return traffic
+    layout = Rows(product.platform, size, product.c_storage.pitch or product.n, columns)
+    runs = accesses * passes * rows.extent * columns.tiles
+    return traffic._replace(rows=runs * layout.unused_line_share, extra=layout.storing(written))
 
 
 def cube_steps(
@@ -116,15 +82,20 @@ def cube_steps(
         l0a_bytes=length * product.element_bytes * height * column_tiles,
         l0b_bytes=length * product.element_bytes * width * row_tiles,
         l0_loads=2 * products,
-        overlapped_share=doubled * (1 - 1 / np.maximum(products, 1)),
+        overlapped_share=doubled * (1 - 1 / maximum(products, 1)),
+        handovers=products * (1 - doubled),
     )
 
 
 def through_the_api(work: Work) -> Work:
-    """The Matmul API works out every load and product at run time, on the scalar unit."""
+    """The Matmul API works out every load, product and store at run time, on the scalar unit."""
     assert isinstance(work.compute, CubeSteps)
-    loads = (("transfer_cycles", load.transfers) for load in work.loads)
-    return work._replace(issued=(*loads, ("product_issue_cycles", work.compute.products)))
+    issued = (
+        *(("load_issue_cycles", load.transfers) for load in work.loads),
+        ("product_issue_cycles", work.compute.products),
+        ("block_issue_cycles", work.store.transfers),
+    )
+    return work._replace(issued=(*work.issued, *issued))
 
 
 class VectorPass(NamedTuple):

@@ -2,13 +2,16 @@
 
 from functools import partial
 
+from cost.cube import CubeSteps
 from cost.models import Model
 from cost.models.matmul.cache import first_touch_bytes, product_essentials
 from cost.models.matmul.terms import through_the_api
 from cost.models.matmul_v3.blocks import BlockCore, in_one_queue
 from cost.models.matmul_v3.slices import deterministic_work, serial_work
-from cost.models.matmul_v3.stages import after_repacking
-from cost.work import Essentials, Work
+from cost.models.matmul_v3.stages import SETUP, after_repacking
+from cost.work import Essentials, Work, pieces
+from search_spaces.arithmetic import CUBE_EDGE, Column, minimum
+from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul_v3.problem import MatmulV3Problem, geometry
 from search_spaces.matmul_v3.tiling import (
     BASE_TEMPLATES,
@@ -25,6 +28,14 @@ _COVERED = (
     Template.DETERMINISTIC_SPLIT_K,
     Template.ATOMIC_SPLIT_K,
 )
+
+
+def _fractal_rows(product: Geometry, tiling: MatmulV3Tiling, core: Work) -> tuple[str, Column]:
+    """A plain A goes into L0A one row of fractals at a time, unless it is one fractal deep."""
+    assert isinstance(core.compute, CubeSteps)
+    further_rows = pieces(minimum(tiling.base_m, product.m), CUBE_EDGE) - 1
+    by_rows = (not product.trans_a) & (tiling.base_k > product.fractal_k)
+    return "fractal_row_issue_cycles", core.compute.products * further_rows * by_rows
 
 
 def work(
@@ -44,10 +55,11 @@ def work(
     else:
         core = BlockCore(product, tiling).work(fewest=least)
         if tiling.kernel in BASE_TEMPLATES and not (least or apart):
-            core = in_one_queue(core)
+            core = in_one_queue(product, tiling, core)
+    core = core._replace(issued=(_fractal_rows(product, tiling, core),))
     return through_the_api(core)._replace(
         gm_bytes=core.gm_bytes + first_touch_bytes(product),
-        serial=(*repacking, *core.serial),
+        serial=(SETUP, *repacking, *core.serial),
     )
 
 

@@ -13,7 +13,7 @@ from cost.models.matmul.terms import (
 )
 from cost.models.matmul_v3.dealing import Share, Shares, busiest_shares, least_shares
 from cost.work import Overlap, Traffic, Work, pieces
-from search_spaces.arithmetic import Column, minimum, where
+from search_spaces.arithmetic import Column, maximum, minimum, where
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.rules import l0_doubled
 from search_spaces.matmul.tiling import Side, sides
@@ -25,19 +25,21 @@ def _for_every_block(traffic: Traffic, share: Share) -> Traffic:
     return traffic._replace(transfers=traffic.transfers * (share.blocks / share.whole_blocks))
 
 
-def in_one_queue(work: Work) -> Work:
+def in_one_queue(product: Geometry, tiling: MatmulV3Tiling, work: Work) -> Work:
     """A and B load in turn, so the longer K step saves transfers only to hold up the other's.
 
     CANN evens the steps on large shapes, and so do its tuned entries.
     """
 
-    def held_up_by(own: Traffic, other: Traffic) -> Traffic:
-        saved = np.maximum(own.transfers - other.transfers, 0)
-        size = np.minimum(other.bytes / other.transfers * own.transfers / own.bytes, 1)
-        return own._replace(extra=(*own.extra, ("transfer_cycles", saved * size)))
+    def held_up_by(own: Traffic, other: Traffic, relative_size: Column) -> Traffic:
+        saved = maximum(own.transfers - other.transfers, 0)
+        waits = ("transfer_cycles", saved * minimum(relative_size, 1.0))
+        return own._replace(extra=(*own.extra, waits))
 
+    tile_a, tile_b = (side.base * side.step_k for side in sides(product, tiling))
     a, b, *bias = work.loads
-    return work._replace(loads=(held_up_by(a, b), held_up_by(b, a), *bias))
+    loads = held_up_by(a, b, tile_b / tile_a), held_up_by(b, a, tile_a / tile_b)
+    return work._replace(loads=(*loads, *bias))
 
 
 class BlockCore:
@@ -120,10 +122,10 @@ class BlockCore:
         shares = shares or (least_shares if fewest else busiest_shares)(product, self.tiling)
         repeats = shares.c.whole_blocks
         bias = bias_traffic(product, columns, shares.b.whole_blocks * rows.tiles)
-        # The unit flag drains the accumulator piece by piece, whatever dbL0C says.
-        store = result_traffic(
-            product, rows, columns, repeats, Overlap.PIECEWISE, atomic=self.atomic
-        )
+        # The unit flag drains the accumulator piece by piece. Timings show that the template with
+        # B resident lacks it, and that neither heeds dbL0C.
+        draining = Overlap.NONE if self.tiling.kernel == Template.B_RESIDENT else Overlap.PIECEWISE
+        store = result_traffic(product, rows, columns, repeats, draining, atomic=self.atomic)
         zeroing = VectorPass(float(product.m * product.n * product.output_bytes))
         return Work(
             self.cores,

@@ -1,10 +1,11 @@
 """Serial and deterministic split-K: a core adds slices of K to a float32 buffer in GM."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cost.models.matmul.cache import cold_bytes, footprint_bytes, miss_share, reread_bytes
+from cost.models.matmul.cache import cold_bytes, miss_share, reread_bytes
 from cost.models.matmul.terms import (
     Cut,
     VectorPass,
@@ -13,13 +14,25 @@ from cost.models.matmul.terms import (
     operand_traffic,
     result_traffic,
 )
-from cost.models.matmul_v3.stages import Barrier, Calls
-from cost.work import Compute, Overlap, Work, overlap_of, pieces
-from search_spaces.arithmetic import ACCUMULATOR_BYTES, Column, minimum, where
+from cost.models.matmul_v3.stages import Barrier, Delay
+from cost.work import Compute, Overlap, Traffic, Work, overlap_of, pieces
+from search_spaces.arithmetic import (
+    ACCUMULATOR_BYTES,
+    BLOCK_BYTES,
+    Column,
+    minimum,
+    round_up,
+    where,
+)
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.rules import l0_doubled
-from search_spaces.matmul.tiling import N_FIRST, sides
+from search_spaces.matmul.tiling import N_FIRST, Side, sides
+from search_spaces.matmul_v3.patterns import PADDED_SUMS
 from search_spaces.matmul_v3.tiling import IN_STRIPS, MatmulV3Tiling
+
+# With each further block, this share of the cores falls out of step with those that read the
+# same strips, and so no longer finds them in L2.
+_DRIFT_PER_BLOCK = 0.3
 
 
 class _Share(NamedTuple):
@@ -35,50 +48,65 @@ class _Share(NamedTuple):
     calls_per_slice: Column
 
 
+class _Missed(NamedTuple):
+    """Bytes that the whole chip moves to or from GM again, because L2 no longer holds them."""
+
+    a: Column
+    b: Column
+    sums: Column
+
+
+def _sums_traffic(
+    product: Geometry,
+    tiling: MatmulV3Tiling,
+    rows: Cut,
+    columns: Cut,
+    slices: Column,
+    first: Column,
+) -> Traffic:
+    """Into a buffer with padded rows. The `first` slices are stored, and the others added."""
+    pitch = round_up(product.n, PADDED_SUMS)
+    padded = Cut(where(columns.extent >= product.n, pitch, columns.extent), columns.tile)
+    overlap, atomic = overlap_of(tiling.l0c_buffers), 1 - first / slices
+    buffer = replace(product, n=pitch, output_bytes=ACCUMULATOR_BYTES)
+    return result_traffic(buffer, rows, padded, slices, overlap, atomic=atomic)
+
+
 def _work(
     product: Geometry,
     tiling: MatmulV3Tiling,
     share: _Share,
-    missed_bytes: Column,
+    missed: _Missed,
     finishing: tuple[Compute, ...],
 ) -> Work:
     rows, columns = Cut(share.rows, tiling.base_m), Cut(share.columns, tiling.base_n)
     slices = share.repeats * pieces(share.depth, tiling.core_k)
-    loads = tuple(
-        operand_traffic(
-            product,
-            side.operand,
-            Cut(extent, side.step * side.base),
-            Cut(share.depth, side.step_k * tiling.base_k),
-            share.repeats * passes,
-            where(side.doubled, Overlap.FULL, Overlap.NONE),
-        )._replace(cold_bytes=cold_bytes(product, side.operand.width, share.cores))
-        for side, extent, passes in zip(
-            sides(product, tiling),
-            (share.rows, share.columns),
-            (share.passes_a, share.passes_b),
-            strict=True,
-        )
-    )
     calls = slices * share.calls_per_slice
-    loads = tuple(load._replace(restarts=np.minimum(calls, load.transfers) - 1) for load in loads)
+
+    def reads(side: Side, extent: Column, passes: Column, missed_bytes: Column) -> Traffic:
+        width = Cut(extent, side.step * side.base)
+        depth = Cut(share.depth, side.step_k * tiling.base_k)
+        overlap = where(side.doubled, Overlap.FULL, Overlap.NONE)
+        load = operand_traffic(product, side.operand, width, depth, share.repeats * passes, overlap)
+        first_read = cold_bytes(product, side.operand.width, share.cores)
+        return load._replace(
+            cold_bytes=first_read + missed_bytes / share.cores,
+            restarts=minimum(calls, load.transfers) - 1,
+        )
+
+    a, b = sides(product, tiling)
     depth = Cut(share.depth, tiling.base_k)
-    store = result_traffic(
-        product,
-        rows,
-        columns,
-        slices,
-        overlap_of(tiling.l0c_buffers),
-        element_bytes=ACCUMULATOR_BYTES,
-        atomic=1 - share.repeats / slices,  # The first slice is a plain store.
-    )
     return Work(
         share.cores,
-        (*loads, *bias_traffic(product, columns, share.repeats * rows.tiles)),
+        (
+            reads(a, share.rows, share.passes_a, missed.a),
+            reads(b, share.columns, share.passes_b, missed.b),
+            *bias_traffic(product, columns, share.repeats * rows.tiles),
+        ),
         cube_steps(product, rows, columns, depth, share.repeats, l0_doubled(tiling)),
-        store._replace(cold_bytes=missed_bytes / share.cores),  # Mostly sums that have left L2.
-        missed_bytes,
-        (Calls(calls), *finishing),
+        _sums_traffic(product, tiling, rows, columns, slices, share.repeats),
+        sum(missed),
+        (Delay("scalar", "matmul_call_us", calls), *finishing),
     )
 
 
@@ -88,11 +116,28 @@ def _spilled_bytes(product: Geometry, additions: Column, working_set_bytes: Colu
     return 2 * sums * additions * miss_share(product, working_set_bytes)
 
 
+def _serial_misses(
+    product: Geometry, tiling: MatmulV3Tiling, share: _Share, rows: Cut, columns: Cut
+) -> _Missed:
+    """A core walks all of K once for each tile of its block's `rows` and `columns`. Cores with one
+    block each keep pace, so those that need the same slice read it together."""
+    down, across = pieces(product.m, rows.extent), pieces(product.n, columns.extent)
+    drifted = minimum(_DRIFT_PER_BLOCK * (share.repeats - 1), 1.0)
+    live_rows = minimum(where(drifted > 0, share.cores, down) * rows.tile, product.m)
+    live_columns = minimum(where(drifted > 0, share.cores, across) * columns.tile, product.n)
+    live_sums = ACCUMULATOR_BYTES * share.cores * rows.tile * columns.tile
+    per_walk = float(product.element_bytes * product.k) * (live_rows + live_columns) + live_sums
+    return _Missed(
+        reread_bytes(product, product.m, columns.tiles * (1 + (across - 1) * drifted), per_walk),
+        reread_bytes(product, product.n, rows.tiles * (1 + (down - 1) * drifted), per_walk),
+        _spilled_bytes(product, pieces(product.k, tiling.core_k) - 1, live_sums),
+    )
+
+
 def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     """Its GM traffic is only what L2 misses."""
     rows, columns = minimum(tiling.core_m, product.m), minimum(tiling.core_n, product.n)
-    down = pieces(product.m, rows)
-    blocks = down * pieces(product.n, columns)
+    blocks = pieces(product.m, rows) * pieces(product.n, columns)
     cores, rounds = np.minimum(blocks, tiling.cores), pieces(blocks, tiling.cores)
     strip = minimum(tiling.step_m * tiling.base_m, rows)
     strips, parts = pieces(rows, strip), pieces(columns, tiling.step_n * tiling.base_n)
@@ -108,16 +153,11 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
         passes_b=where(in_pieces, 1.0, strips),
         calls_per_slice=where(in_pieces, parts, strips),
     )
-    # The cores keep pace along K, so they share each slice; but every strip walks K anew.
-    rounds_down = np.minimum(rounds, down)
-    walks_down, walks_across = rounds_down * where(in_pieces, 1.0, strips), rounds / rounds_down
-    live_rows, live_columns = product.m / walks_down, product.n / walks_across
-    live_sums = ACCUMULATOR_BYTES * live_rows * live_columns
-    per_walk = footprint_bytes(product, live_rows, live_columns, product.k)
-    missed = reread_bytes(product, product.n, walks_down, per_walk)
-    per_round = footprint_bytes(product, product.m, live_columns, product.k)
-    missed = missed + reread_bytes(product, product.m, walks_across, per_round)
-    missed = missed + _spilled_bytes(product, pieces(product.k, tiling.core_k) - 1, live_sums)
+    walk = (
+        Cut(rows, where(in_pieces, rows, strip)),
+        Cut(columns, where(in_pieces, minimum(tiling.step_n * tiling.base_n, columns), columns)),
+    )
+    missed = _serial_misses(product, tiling, share, *walk)
     # Float32 output is zeroed and summed in place; any other is converted afterwards.
     converted = ACCUMULATOR_BYTES + product.output_bytes % ACCUMULATOR_BYTES
     finishing = VectorPass(float(converted * product.m * product.n)), Barrier()
@@ -126,6 +166,9 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
 
 def deterministic_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     """Its GM traffic is only what L2 misses."""
+    if not product.trans_b and product.n * product.element_bytes == BLOCK_BYTES:
+        # Such a B is already in fractals. Timings show that only this kernel takes it so.
+        product = replace(product, b_nz=True)
     rows, columns = minimum(tiling.core_m, product.m), minimum(tiling.core_n, product.n)
     down, across = pieces(product.m, rows), pieces(product.n, columns)
     slices = pieces(product.k, tiling.core_k)
@@ -137,10 +180,10 @@ def deterministic_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     in_panel = float(product.element_bytes) * product.k * (rows + columns) + 2 * panel_sums
     operands = float(product.element_bytes * product.k * (product.m + product.n))
     holds_a = tiling.order == N_FIRST
-    missed = (
-        reread_bytes(product, product.m, across, where(holds_a, operands, in_panel))
-        + reread_bytes(product, product.n, down, where(holds_a, in_panel, operands))
-        + _spilled_bytes(product, slices, 2 * panel_sums)
+    missed = _Missed(
+        reread_bytes(product, product.m, across, where(holds_a, operands, in_panel)),
+        reread_bytes(product, product.n, down, where(holds_a, in_panel, operands)),
+        _spilled_bytes(product, slices, 2 * panel_sums),
     )
     # The sums of a panel are added while the next one runs, but take L2's bandwidth from it.
     adding = VectorPass((ACCUMULATOR_BYTES * cores + product.output_bytes) * product.m * product.n)

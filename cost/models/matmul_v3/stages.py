@@ -14,14 +14,19 @@ from search_spaces.matmul_v3.repacking import repacking
 from search_spaces.platforms import Platform
 
 
-class Calls(NamedTuple):
-    """Each call of the Matmul API sets up the pipeline again."""
+class Delay(NamedTuple):
+    """A fixed time on one pipe, paid this often."""
 
-    calls: Column
+    pipe: str
+    rate: str  # In microseconds.
+    times: Column = 1
 
     def time(self, machine: Machine) -> ComputeTime:
-        elapsed = self.calls * machine.rates["matmul_call_us"]
-        return ComputeTime(elapsed, {"scalar": elapsed})
+        elapsed = self.times * machine.rates[self.rate]
+        return ComputeTime(elapsed, {self.pipe: elapsed})
+
+
+SETUP = Delay("scalar", "matmul_v3_setup_us")
 
 
 class Barrier(NamedTuple):
@@ -30,7 +35,7 @@ class Barrier(NamedTuple):
     partial_sums: Column = 0
 
     def time(self, machine: Machine) -> ComputeTime:
-        fetching = machine.microseconds(self.partial_sums * machine.rates["transfer_cycles"])
+        fetching = self.partial_sums * machine.rates["partial_sum_us"]
         elapsed = machine.rates["core_barrier_us"] + fetching
         return ComputeTime(elapsed, {"vector": elapsed})
 
@@ -45,4 +50,5 @@ def after_repacking(
     elements = problem.k * (repacked.a * problem.m + repacked.b * problem.n)
     moved = 2.0 * problem.element_bytes * elements
     rewriting = VectorPass(moved, cores, moved * miss_share(product, moved), reorders=True)
-    return replace(product, a_nz=repacked.a, b_nz=product.b_nz or repacked.b), (rewriting,)
+    in_fractals = replace(product, a_nz=repacked.a, b_nz=product.b_nz or repacked.b)
+    return in_fractals, (Delay("vector", "repack_start_us"), rewriting)
