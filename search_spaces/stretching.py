@@ -19,7 +19,7 @@ Plan: TypeAlias = Mapping[str, Column]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stretching(Generic[P, T]):
-    """Each function also takes the open axis."""
+    """A function that takes a string is given the open axis."""
 
     axes: tuple[str, ...]  # The problem's fields that may be open.
     # Plans that carry a tiling over to other sizes. All of one axis have the same names.
@@ -28,3 +28,5 @@ class Stretching(Generic[P, T]):
     tiling_from: Callable[[P, Platform, str, Plan], T]
     # Multiples of this size are copied faster than their neighbours, so other tilings suit them.
     alignment: Callable[[P, Platform, str], int | None]
+    # Whether the search leaves CANN's tiling of this problem alone, as long as that can run.
+    keeps_baseline: Callable[[P, Platform], bool]

@@ -11,9 +11,15 @@ from autotune.core.scope import Scope
 from autotune.core.tasks import Task
 from autotune.core.verdicts import compare, verdict_of
 from autotune.search.ranges.outcome import RangeOutcome, judged
-from autotune.search.ranges.sizes import Stretch, heuristic_baseline, open_axes, plan_at
+from autotune.search.ranges.sizes import (
+    Stretch,
+    heuristic_baseline,
+    keeps_baseline,
+    open_axes,
+    plan_at,
+)
 from results_db import Repository
-from results_db.facts import StoredRange
+from results_db.facts import Baseline, StoredRange
 from results_db.repository import Knowledge
 from search_spaces.fields import problem_fields, restore_problem
 from search_spaces.registry import load_operator
@@ -47,13 +53,19 @@ def served_tiling(
         return None
     time_us, tiling = min((case.time_us(each) or inf, each) for each in offers)
     baseline, baseline_tiling = cost_baseline(case, incumbent, with_alternatives=False)
-    if baseline.fault or baseline.time_us is None:
+    if not _improves(case, baseline, time_us):
+        return None
+    if baseline.fault or policy.marginal:  # That is enough, and spares moving the rates.
         return tiling
-    if policy.marginal:  # Any gain will do, which spares moving the rates.
-        return tiling if time_us < baseline.time_us else None
     winner = compare(case, baseline, baseline_tiling, tiling)
     untimed = case.model.untimed(case.problem, case.platform)
     return tiling if verdict_of(baseline, winner, policy.min_speedup, untimed) == "clear" else None
+
+
+def _improves(case: Case, baseline: Baseline, time_us: float) -> bool:
+    if baseline.fault or baseline.time_us is None:
+        return time_us < inf
+    return time_us < baseline.time_us and not keeps_baseline(case)
 
 
 def _offer(stored: StoredRange, case: Case, policy: Policy) -> Any:
@@ -113,7 +125,7 @@ def time_curve(outcome: RangeOutcome, points: int = 400) -> Iterator[Point]:
             baseline, _ = heuristic_baseline(case)
             tiling = stretch.legal_tiling(case, plan_at(piece.stored, size))
             best_us = None if tiling is None else case.time_us(tiling)
-            if best_us and (baseline.fault or best_us < (baseline.time_us or inf)):
+            if best_us and _improves(case, baseline, best_us):
                 yield Point(size, baseline.time_us, best_us, piece.served)
             else:
                 yield Point(size, baseline.time_us, baseline.time_us, served=False)

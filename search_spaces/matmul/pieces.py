@@ -9,6 +9,7 @@ from math import lcm
 
 from search_spaces.arithmetic import CUBE_EDGE, Column, ceil_div, minimum, round_up
 from search_spaces.fields import Record, require_tiling_fields
+from search_spaces.matmul.alignment import core_unit, is_ragged
 from search_spaces.matmul.problem import MatmulProblem, geometry
 from search_spaces.matmul.record import CUBE_FIELDS, decisions, scale_factors
 from search_spaces.matmul.tiling import MatmulTiling, block_count, cores_to_launch
@@ -37,7 +38,7 @@ def plans_from(
     used = ceil_div(size, extent)
     widest = max(used, product.cores * used // block_count(product, tiling))
     lines = (int(line // product.element_bytes) for line in _LINE_BYTES)
-    asked = problem.core_range(axis)[2]
+    asked = lcm(problem.core_range(axis)[2], core_unit(product, axis))
     units = {lcm(unit, asked) for unit in (CUBE_EDGE, base, *lines)}
     if extent == ceil_div(size, used):  # CANN's shares are not rounded, but a plan's are.
         extent = _core_extent(size, used, min(units))
@@ -74,5 +75,9 @@ def alignment(problem: MatmulProblem, platform: Platform, axis: str) -> int | No
 
 
 STRETCHING = Stretching(
-    axes=("m", "n"), plans_from=plans_from, tiling_from=tiling_from, alignment=alignment
+    axes=("m", "n"),
+    plans_from=plans_from,
+    tiling_from=tiling_from,
+    alignment=alignment,
+    keeps_baseline=lambda problem, platform: is_ragged(problem, geometry(problem, platform)),
 )

@@ -218,6 +218,13 @@ def test_a_range_respects_the_problems_options(tmp_path, options):
     assert answer["time_us"] <= 1.1 * alone["best"]["time_us"]
 
 
+def test_a_size_that_the_search_would_leave_alone_is_left_alone(tmp_path):
+    with autotune.Tuner(SOC, db=tmp_path / "a.db", marginal=True) as tuner:
+        tuner.tune(line("256..272", a_format="NZ"), dynamic="m")
+        answers = tuner.tile([line(m, a_format="NZ") for m in (256, 260, 272)])
+    assert [each["source"] for each in answers] == ["tuned", "heuristic", "tuned"]
+
+
 def test_cuts_are_the_cheapest_of_all():
     losses, price = np.random.default_rng(0).random((6, 3)), 0.1
 

@@ -26,6 +26,11 @@ def open_axes(case: Case) -> tuple[str, ...]:
     return stretching.axes if (stretching := case.operator.stretching) else ()
 
 
+def keeps_baseline(case: Case) -> bool:
+    stretching = case.operator.stretching
+    return stretching is not None and stretching.keeps_baseline(case.problem, case.platform)
+
+
 @dataclass(frozen=True, slots=True)
 class Stretch:
     case: Case  # At any one size.

@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from autotune.core.case import Case
 from autotune.core.verdicts import MIN_SPEEDUP_WITH_RATES_MOVED, RATE_UNCERTAINTY
 from autotune.search.landscape import Times
-from autotune.search.ranges.sizes import SIZES_PER_SEARCH, Stretch, heuristic_baseline
+from autotune.search.ranges.sizes import (
+    SIZES_PER_SEARCH,
+    Stretch,
+    heuristic_baseline,
+    keeps_baseline,
+)
 from cost import pipeline
 from search_spaces.errors import HeuristicError
 from search_spaces.rules import Severity, all_hold
@@ -72,7 +77,7 @@ class Survey(NamedTuple):
                     rows.times_us[-1],
                     False,
                     choice.approximate or blind_spot is not None,
-                    rows.served_us[:-1],
+                    np.where(keeps_baseline(case), inf, rows.served_us[:-1]),
                     _least_speedups(case, rows),
                 )
         baseline, _ = heuristic_baseline(case)
