@@ -1,12 +1,13 @@
 """From `tune` to `export`, through a kit's real processes and a stand-in for torch_npu."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from autotune.device.kit.runner.identity import Host, problems_for
+from autotune.device.kit.runner.manifest import Kit, KitError
 from results_db import Repository
 from tests.support import SOC_950, write_lines
 
@@ -19,9 +20,8 @@ def products(*rows, **fields):
 
 
 def entry(kit, name, place):
-    problems = json.loads(Path(kit, "kit.json").read_text())["problems"]
-    [problem] = [each for each in problems if each["name"] == name]
-    return problem["bank_lines"][place]
+    [problem] = [each for each in Kit.read(Path(kit)).problems if each.name == name]
+    return problem.bank_lines[place]
 
 
 def stored():
@@ -74,7 +74,7 @@ def test_planted_behaviour_is_found_barred_or_reported(cli, host):
 def test_an_old_torch_npu_is_timed_with_events_and_resumes_after_sigkill(cli, host):
     layers = products(64, 48, 32, weight_sets=1, trans_b=True, bias=True, b_format="NZ")
     cli("tune", layers, *SOC, "--write-candidates", "kit", "--top", 1, "--cann", "8.1")
-    order = [each["name"] for each in json.loads(Path("kit/kit.json").read_text())["problems"]]
+    order = [each.name for each in Kit.read(Path("kit")).problems]
     plants = zip(order, (1.25, "lose the device once", "kill the run once"), strict=True)
     host.describe(old=True, entries={entry("kit", name, 1): does for name, does in plants})
     assert host.run("kit").returncode == -9
@@ -134,22 +134,22 @@ def test_every_operator_is_called_in_one_step(cli, host, soc, cores, proof):
     for known in stored().values():
         [candidate] = [each for each in known.measurements if not each.is_baseline]
         assert (candidate.status, candidate.proof) == ("ok", proof)
+    assert f"{2 * len(CALLS[soc])} rows are modelled" in cli("calibrate", "--check").out
 
 
-@pytest.mark.parametrize(
-    ("change", "advice"),
-    [
-        ({"soc": "Ascend910B2", "cores": 24}, "--soc Ascend910B2 --cores 24 --cann 8.1.RC1"),
-        ({"cores": 16}, "--cores 16"),
-        ({"cann": "8.5.0"}, "--cann 8.5.0"),
-    ],
-)
-def test_another_host_is_told_what_to_rerun(cli, host, change, advice):
+def test_another_host_is_told_what_to_rerun(cli, host):
     cli("tune", products(32), *SOC, "--write-candidates", "kit", "--top", 1, "--cann", "8.1.RC1")
-    host.describe(**change)
+    host.describe(cores=16)
     run = host.run("kit")
-    assert (run.returncode, advice in run.stderr) == (2, True)
+    assert run.returncode == 2
+    assert "with --soc Ascend910B3 --cores 16 --cann 8.1.RC1" in run.stderr
     assert not Path("kit/results.jsonl").exists()
+    kit = Kit.read(Path("kit"))
+    assert problems_for(kit, Host("Ascend910B3", None, "8.1.RC2")) == [0]
+    with pytest.raises(KitError, match="--soc Ascend910B4"):
+        problems_for(kit, Host("Ascend910B4", 20, None))
+    with pytest.raises(KitError, match=r"--cann 8\.5\.0"):
+        problems_for(kit, Host("Ascend910B3", 20, "8.5.0"))
 
 
 def test_check_does_nothing_else_and_needs_torch_npu(cli, host, monkeypatch):

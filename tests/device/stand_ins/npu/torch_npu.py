@@ -93,8 +93,6 @@ def _misbehave(planted, output):
         os.kill(os.getpid(), signal.SIGSEGV)
     elif planted == "crash":
         _state.fault = 507015
-    elif planted == "no memory":
-        _state.fault = 207001
     elif planted == "lose the device once" and _first_time("lost"):
         _state.fault = 507033
     elif planted == "break the device":
