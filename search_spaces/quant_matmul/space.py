@@ -41,7 +41,7 @@ from search_spaces.space import (
     take,
 )
 
-_DEEPEST_BLOCK = 1024  # CANN's own tilers go no further.
+_DEEPEST_BLOCK = 1024  # The basic tiler's own limit.
 _WHOLE_K = 2**20  # Base blocks: more than L1 can hold of any K.
 # An operand's plans: the base blocks along K in one load, and the buffers.
 _PLANS = (*((step, 2) for step in (1, 2, 3, 4, 6, 8, 16, 32)), (_WHOLE_K, 2), (_WHOLE_K, 1))
