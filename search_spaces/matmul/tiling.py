@@ -12,6 +12,7 @@ M_FIRST, N_FIRST = 0, 1  # The axis that advances first; B stays in L1 with the 
 TRAVERSE_ORDERS = {"FIRSTM": M_FIRST, "FIRSTN": N_FIRST}
 MAX_SCALE_FACTOR = 127
 HELD_BLOCKS = 3  # N_BUFFER_33 keeps so many base blocks of A in L1, along M and along K.
+_EVENLY_DEALT = 1000  # Blocks for each core, beyond which listing them would only take time.
 
 
 class MatmulTiling(NamedTuple):
@@ -159,5 +160,8 @@ def cores_to_launch(problem: MatmulProblem, product: Geometry, tiling: CubeTilin
 
 
 def core_shares(problem: MatmulProblem, platform: Platform, tiling: MatmulTiling) -> list[float]:
+    product = geometry(problem, platform)
+    if block_count(product, tiling) > _EVENLY_DEALT * product.cores:
+        return [1 / product.cores] * product.cores
     axes = [(problem.k, tiling.core_k), (problem.n, tiling.core_n), (problem.m, tiling.core_m)]
-    return grid_shares(axes, geometry(problem, platform).cores)
+    return grid_shares(axes, product.cores)

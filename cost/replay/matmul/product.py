@@ -7,7 +7,7 @@ import numpy as np
 from cost.replay.coverage import Coverage
 from cost.replay.run import Data, Run, compare
 from search_spaces.arithmetic import Column, ceil_div
-from search_spaces.dtypes import DTYPE_BYTES
+from search_spaces.dtypes import DTYPE_BYTES, FOUR_BIT_DTYPES
 
 SCALE_GROUP = 32  # The elements along K that share one byte of MX scale.
 
@@ -30,7 +30,8 @@ class Product:
     def __init__(self, problem: Any, bias_dtype: str | None, run: Run) -> None:
         self.problem, self.run = problem, run
         m, n, k = problem.m, problem.n, problem.k
-        self.element_bytes: Column = DTYPE_BYTES.get(problem.dtype, 0.5)
+        is_packed = problem.dtype in FOUR_BIT_DTYPES
+        self.element_bytes: Column = 0.5 if is_packed else DTYPE_BYTES[problem.dtype]
         self.output_bytes = DTYPE_BYTES[problem.out_dtype or problem.dtype]
         self.bias_bytes = DTYPE_BYTES[bias_dtype or "float32"] if problem.bias else 0
         self.a, self.b = Matrix(run.seeded(m, k)), Matrix(run.seeded(n, k))
