@@ -7,12 +7,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from autotune.cli import arguments
 from autotune.cli.inputs import Selection
 from autotune.cli.options import Judging, with_groups
-from autotune.cli.output import print_json, printable, warn_grouped
+from autotune.cli.output import print_json, printable, warn, warn_grouped
 
 if TYPE_CHECKING:
     from autotune.exchange.bank_export import WrittenBank
@@ -66,8 +66,9 @@ def export(
             **vars(checks),
             **selection.keywords(),
         )
+    of_winners = [each for each in done.remarks if not each.is_error]
     for fate in ("removed", "held_back"):
-        remarks = ((each.name, each.reason) for each in done.remarks if each.fate == fate)
+        remarks = ((each.name, each.reason) for each in of_winners if each.fate == fate)
         warn_grouped(remarks, fate.replace("_", " "))
     if common.as_json:
         print_json(line.to_json() for line in done)
@@ -76,6 +77,10 @@ def export(
     else:
         for path, entries in done.files:
             print(f"Wrote {printable(str(path))}: {entries} entries")
+    if errors := [each.reason for each in done.remarks if each.is_error]:
+        for message in () if common.as_json else errors:
+            warn(message, "error")
+        raise Exit(1)
 
 
 def _show_installation(banks: "Sequence[WrittenBank]", out: Path) -> None:

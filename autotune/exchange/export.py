@@ -66,22 +66,23 @@ def export(
     """Without `tasks`, everything in the scope is exported."""
     format_ = read_field("format", format_, lambda name: read_choice(name, FORMATS))
     repository.require_existing()
-    if tasks is not None and format_ == "jsonl":
-        raise AutotuneError("--format jsonl writes the whole repository, and takes no INPUT")
+    if format_ == "jsonl":
+        if tasks is not None:
+            raise AutotuneError("--format jsonl writes the whole repository, and takes no INPUT")
+        return Export([WrittenFile(*write_export(repository, out))], [], vetting.remarks)
     items = (
         stock(repository, policy, scope)
         if tasks is None
         else stock_of(tasks, repository, policy, scope)
     )
+    ranges = recall_ranges(repository, policy, scope, tasks)
     banks: list[WrittenBank] = []
-    if format_ == "jsonl":
-        files = [write_export(repository, out)]
-    elif format_ == "header":
-        ranges = header_ranges(recall_ranges(repository, policy, scope, tasks), repository, vetting)
-        files = export_header(_on_route("header", items, vetting), out, vetting, ranges)
+    if format_ == "header":
+        entries = header_ranges(ranges, repository, vetting)
+        files = export_header(_on_route("header", items, vetting), out, vetting, entries)
     else:
         banks = export_banks(
-            _on_route("bank", items, vetting),
+            _on_route("bank", items, vetting, {each.stored.op for each in ranges}),
             imported_by_address(repository),
             out,
             vetting,
@@ -92,8 +93,11 @@ def export(
     return Export([WrittenFile(*file) for file in files], banks, vetting.remarks)
 
 
-def _on_route(route: str, items: Iterable[Item], vetting: Vetting) -> Iterator[Item]:
-    elsewhere = set()
+def _on_route(
+    route: str, items: Iterable[Item], vetting: Vetting, other_ops: Iterable[str] = ()
+) -> Iterator[Item]:
+    """Warns of each operator that takes the other route, and of `other_ops`."""
+    elsewhere = set(other_ops)
     for item in items:
         if item.docket.case.operator.route == route:
             if item.views and (broken := item.docket.outlawed()):

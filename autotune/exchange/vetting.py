@@ -28,7 +28,13 @@ class Remark(NamedTuple):
     reason: str
     key: str | None = None  # The problem's; None for a line that could not be read.
 
+    @property
+    def is_error(self) -> bool:
+        return self.key is None
+
     def to_json(self) -> Record:
+        if self.is_error:
+            return {"name": self.name, "error": self.reason}
         removal = {"removed": True} if self.fate == "removed" else {}
         return {"name": self.name, "held_back": self.reason} | removal
 

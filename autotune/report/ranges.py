@@ -77,6 +77,7 @@ class RangeFinding:
         for fields, piece in zip(line["pieces"], self.outcome.pieces, strict=True):
             fields["deployed"] = self.status(piece) == "deployed"
             fields["held_back"] = self.held_back.get(piece.stored.first)
+        del line["count"]  # The repository keeps each piece's share of the calls, not their number.
         cores = self.outcome.stored.platform.cube_cores
         return line | {"cores": cores, "deployed_us": self.deployed_us}
 

@@ -62,6 +62,7 @@ def pages(tmp_path_factory):
             tuner.tune("net.jsonl")
         with Tuner(SOC_950, db="all.db", jobs=1) as tuner:
             tuner.tune("named.jsonl")
+            tuner.tune(MATMUL | {"m": "65..72"}, dynamic="m")
             tuner.tune("won.jsonl", measure=f"{DEVICE} 100 25", top=1, repeats=1)
             tuner.tune("lost.jsonl", measure=f"{DEVICE} 100 125", top=1, repeats=1)
             tuner.report("named.jsonl", out="named.html")

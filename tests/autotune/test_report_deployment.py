@@ -142,3 +142,36 @@ def test_a_command_has_a_programs_options_and_no_password():
         "--format header --soc Ascend910B2 --cores 20 --db postgresql://team@db.example/tuning "
         "--min-speedup 1.171234567 --out DIR"
     )
+
+
+def test_a_range_stands_once_for_its_sizes_and_is_plotted(cli, monkeypatch):
+    inputs = ("matmul:m=769..800,n=4096,k=4096", "--soc", "Ascend910B2", "--marginal")
+    [tuned] = cli("tune", *inputs, "--dynamic", "m", "--json").lines
+    for arguments in (inputs, ["--marginal"]):
+        [shown] = cli("report", *arguments, "--json").lines
+        assert shown["deployed_us"] == tuned["deployed_us"] < tuned["baseline"]["time_us"]
+    page = Path("report.html").read_text("utf-8")
+    assert all(f'<path class="{curve}" d="M0 ' in page for curve in ("baseline", "deployed"))
+    run_pages_command(cli, monkeypatch)
+    assert "769" in Path("DIR/autotune_tilings.h").read_text()
+    [row] = report(cli, "csv", "--marginal")
+    assert float(row["modelled_deployed_us"]) == tuned["deployed_us"]
+    assert "| 769.." in report(cli, "md")
+    assert "use --format header" in cli("export", "--out", "bank").err
+
+
+def test_a_piece_that_export_holds_back_saves_nothing(cli):
+    line = {"op": "matmul", "m": "769..800", "n": 4096, "k": 4096, "guessed": ["dtype"]}
+    cli("tune", write_lines(Path("net.jsonl"), line), "--soc", "Ascend910B2", "--dynamic", "m")
+    run = cli("report", "--marginal", "--json", "--fail-below", 1.01)
+    [shown] = run.lines
+    assert shown["deployed_us"] == pytest.approx(shown["baseline"]["time_us"])
+    assert any("guessed" in (piece["held_back"] or "") for piece in shown["pieces"])
+    assert run.status == 1
+
+
+def test_an_invalid_line_fails_an_export_but_does_not_stop_it(cli):
+    net = write_lines(Path("net.jsonl"), WIDE, {"op": "conv2d"})
+    cli("tune", net, *ON_950)
+    run = cli("export", net, *ON_950, "--out", "out", "--json")
+    assert (run.status, "error" in run.lines[-1], widths()) == (1, True, [1792])

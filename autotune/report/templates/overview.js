@@ -15,3 +15,6 @@ for (const code of document.querySelectorAll(".command code")) {
   const option = (text) => Object.assign(document.createElement("span"), { textContent: text });
   code.replaceChildren(...parts.map((part, place) => (place % 2 ? option(part) : part)));
 }
+
+// Nobody can unfold anything on paper.
+addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((each) => (each.open = true)));
