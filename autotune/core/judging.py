@@ -1,7 +1,7 @@
 """From stored facts to today's verdicts, under today's rules, model and baseline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -67,9 +67,13 @@ class Docket:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(
-            self.known.measurements, self.incumbent.record, self.policy.cann, self.case.weight_sets
-        )
+        case = self.case
+        # An older record may lack a field that is derived today, and is still the same tiling.
+        runs = [
+            replace(run, tiling=case.write(case.read(run.tiling)) | run.tiling)
+            for run in self.known.measurements
+        ]
+        return Evidence(runs, self.incumbent.record, self.policy.cann, case.weight_sets)
 
     def measured(self) -> Standing | None:
         """The tiling that gained most on the device, if it is still legal."""

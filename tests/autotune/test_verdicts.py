@@ -8,7 +8,7 @@ from autotune.core.judging import Docket, Policy
 from autotune.core.verdicts import shortfall, verdict_of
 from autotune.search.options import search_options
 from autotune.search.run import search
-from results_db.facts import Baseline, Comparison
+from results_db.facts import Baseline, Comparison, Measurement
 from results_db.repository import Knowledge
 from tests.support import case_of
 
@@ -83,3 +83,12 @@ def test_the_best_pinned_tiling_is_shown_even_if_it_loses(cli):
     assert line["pinned"]["tiling"]["baseM"] == 16
     assert line["pinned"]["speedup"] < 1
     assert "baseM=16" in cli(*tune).out
+
+
+def test_a_failure_still_bars_a_tiling_whose_record_has_gained_a_field():
+    case = case_of({"op": "matmul", "m": 2048, "n": 1024, "k": 1024}, "Ascend310P3")
+    result = search(case, Incumbent(), search_options())
+    older = {name: value for name, value in result.winner.tiling.items() if name != "shareUbSize"}
+    run = {"is_baseline": False, "status": "wrong", "samples_us": [], "method": "", "taken_at": ""}
+    known = Knowledge([result], [Measurement(key=case.key, tiling=older, **run)])
+    assert "on the device" in Docket(case, Incumbent(), known, Policy()).modelled(result).overruled
