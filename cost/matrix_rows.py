@@ -12,6 +12,7 @@ from search_spaces.platforms import ARCH_950, Platform
 
 _LINE_BYTES, _LINE_BYTES_950 = 512, 128  # The alignment that the vendor asks of a copy.
 _SECTOR_BYTES = 128
+_HARMLESS_PITCH_BYTES = 256  # CANN counts a multiple of this as aligned, and timings agree.
 _CONFLICTING_PITCH_BYTES = 32768  # Rows this far apart meet in the same bank.
 
 Charges = tuple[tuple[str, Column], ...]  # (rate in cycles per unit, units)
@@ -37,7 +38,9 @@ class Rows:
         length = minimum(row.tile, row.extent)
         self._bytes, self._uncut_bytes = element_bytes * length, element_bytes * row.extent
         # Rows start at multiples of the pitch, of the block's extent and of the tile.
-        starts = pitch | row.extent | int(self._line_bytes / element_bytes)
+        starts = row.extent | int(self._line_bytes / element_bytes)
+        if self._pitch_bytes % _HARMLESS_PITCH_BYTES:
+            starts = starts | pitch
         self._uncut_alignment = element_bytes * _lowest_bit(starts)
         self._alignment = element_bytes * _lowest_bit(starts | length)
         self._apart = length < pitch  # Otherwise they form one run, which has no ends to waste.
@@ -69,8 +72,6 @@ class Rows:
         )
 
     def storing(self, moved_bytes: Column) -> Charges:
-        if self._line_bytes == _SECTOR_BYTES:
-            return ()
         ragged = self._alignment < _SECTOR_BYTES
         return (("ragged_store_cycles_per_byte", moved_bytes * ragged),)
 

@@ -12,12 +12,11 @@ from search_spaces.platforms import Platform
 
 _VERSION = 1
 _LEAST_RATE, _GREATEST_RATE = 1e-9, 1e9
-_SHARES = ("gm_efficiency", "overlap_loss", "piecewise_overlap", "restart_loss")
 
 
 def rate_ceiling(name: str) -> float:
     """A share above 1 would let more work take less time, and void the search's bounds."""
-    return 1.0 if name in _SHARES else _GREATEST_RATE
+    return 1.0 if rate_table()[name].get("share") else _GREATEST_RATE
 
 
 def rates_text(rates_by_arch: Mapping[int, Mapping[str, float]]) -> str:

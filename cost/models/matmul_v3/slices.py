@@ -14,7 +14,7 @@ from cost.models.matmul.terms import (
     operand_traffic,
     result_traffic,
 )
-from cost.models.matmul_v3.stages import Barrier, Delay
+from cost.models.matmul_v3.stages import BARRIER, Delay, PanelSums
 from cost.work import Compute, Overlap, Traffic, Work, overlap_of, pieces
 from search_spaces.arithmetic import (
     ACCUMULATOR_BYTES,
@@ -53,7 +53,8 @@ class _Missed(NamedTuple):
 
     a: Column
     b: Column
-    sums: Column
+    added_sums: Column  # An atomic add waits for these.
+    stored_sums: Column = 0.0
 
 
 def _sums_traffic(
@@ -96,6 +97,8 @@ def _work(
 
     a, b = sides(product, tiling)
     depth = Cut(share.depth, tiling.base_k)
+    store = _sums_traffic(product, tiling, rows, columns, slices, share.repeats)
+    stalls = ("spill_cycles_per_byte", missed.added_sums / share.cores)
     return Work(
         share.cores,
         (
@@ -104,7 +107,7 @@ def _work(
             *bias_traffic(product, columns, share.repeats * rows.tiles),
         ),
         cube_steps(product, rows, columns, depth, share.repeats, l0_doubled(tiling)),
-        _sums_traffic(product, tiling, rows, columns, slices, share.repeats),
+        store._replace(extra=(*store.extra, stalls)),
         sum(missed),
         (Delay("scalar", "matmul_call_us", calls), *finishing),
     )
@@ -160,7 +163,7 @@ def serial_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     missed = _serial_misses(product, tiling, share, *walk)
     # Float32 output is zeroed and summed in place; any other is converted afterwards.
     converted = ACCUMULATOR_BYTES + product.output_bytes % ACCUMULATOR_BYTES
-    finishing = VectorPass(float(converted * product.m * product.n)), Barrier()
+    finishing = VectorPass(float(converted * product.m * product.n)), BARRIER
     return _work(product, tiling, share, missed, finishing)
 
 
@@ -183,8 +186,9 @@ def deterministic_work(product: Geometry, tiling: MatmulV3Tiling) -> Work:
     missed = _Missed(
         reread_bytes(product, product.m, across, where(holds_a, operands, in_panel)),
         reread_bytes(product, product.n, down, where(holds_a, in_panel, operands)),
-        _spilled_bytes(product, slices, 2 * panel_sums),
+        added_sums=_spilled_bytes(product, slices - cores, 2 * panel_sums),
+        stored_sums=_spilled_bytes(product, cores, 2 * panel_sums),
     )
-    # The sums of a panel are added while the next one runs, but take L2's bandwidth from it.
     adding = VectorPass((ACCUMULATOR_BYTES * cores + product.output_bytes) * product.m * product.n)
-    return _work(product, tiling, share, missed, (adding, Barrier(cores)))
+    finishing = PanelSums(adding, down * across, cores), BARRIER
+    return _work(product, tiling, share, missed, finishing)

@@ -7,7 +7,7 @@ from cost.machine import Machine
 from cost.models.matmul.cache import miss_share
 from cost.models.matmul.terms import VectorPass
 from cost.work import Compute, ComputeTime
-from search_spaces.arithmetic import Column
+from search_spaces.arithmetic import Column, maximum
 from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul_v3.problem import MatmulV3Problem, geometry
 from search_spaces.matmul_v3.repacking import repacking
@@ -27,17 +27,23 @@ class Delay(NamedTuple):
 
 
 SETUP = Delay("scalar", "matmul_v3_setup_us")
+BARRIER = Delay("vector", "core_barrier_us")  # All cores meet.
 
 
-class Barrier(NamedTuple):
-    """All cores meet, and a vector core then fetches these partial sums one after another."""
+class PanelSums(NamedTuple):
+    """The vector cores add up the cores' buffers, each panel's while the next panel runs."""
 
-    partial_sums: Column = 0
+    adding: VectorPass  # Of all panels.
+    panels: Column
+    buffers: Column
 
     def time(self, machine: Machine) -> ComputeTime:
-        fetching = self.partial_sums * machine.rates["partial_sum_us"]
-        elapsed = machine.rates["core_barrier_us"] + fetching
-        return ComputeTime(elapsed, {"vector": elapsed})
+        busy_us = self.adding.time(machine).elapsed_us
+        last_us = busy_us / self.panels
+        # They fetch the buffers one after another, which takes a while however small those are.
+        fetching_us = maximum(last_us, self.buffers * machine.rates["partial_sum_us"])
+        earlier_us = (busy_us - last_us) * (1 - machine.rates["panel_sum_overlap"])
+        return ComputeTime(earlier_us + fetching_us, {"vector": busy_us - last_us + fetching_us})
 
 
 def after_repacking(

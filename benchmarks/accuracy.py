@@ -1,0 +1,110 @@
+"""The figures of docs/accuracy.md, from a folder of published timings: `accuracy.py FOLDER`.
+
+It also refits the rates, which shows how far the bundled ones are from the best fit.
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from measure import report
+
+from autotune.device.calibration.rows import RowReader
+from cost.calibration.fit import fit_rates
+from cost.calibration.scores import LONG_SWEEP, rank_correlation, regret, scores
+from cost.calibration.timings import Floats, Timing, measured_us, positions_by, predictor, sweeps
+from cost.machine import machine_for, rate_table
+from search_spaces.platforms import ARCH_910B, ARCH_950
+
+FORCED_RECORDS = "matmul_v3_candidates.jsonl"
+# For each architecture, the files that time the kernels which we model there.
+FILES = {
+    ARCH_910B: (FORCED_RECORDS, "matmul.jsonl"),
+    ARCH_950: ("matmul.jsonl", "conv2d.jsonl", "transpose.jsonl"),
+}
+WEAK_PRIOR = 0.003  # So that a fold learns next to nothing from the bundled rates.
+NEAR_DEFAULT, WIN, NO_WIN = 3.0, 1.15, 1.05
+
+Line = dict[str, Any]
+
+
+def is_modelled(line: Line) -> bool:
+    """Of convolutions and transposes, we model only CANN's own kernels."""
+    return line["op"].startswith("matmul") or bool(line.get("vendor_default"))
+
+
+def read(folder: Path, arch: int) -> tuple[list[Line], list[Timing]]:
+    paths = [folder / name for name in FILES[arch]]
+    lines = [json.loads(line) for path in paths for line in path.read_text("utf-8").splitlines()]
+    rows = zip(lines, RowReader(machine_for).read_files(paths), strict=True)
+    kept = [
+        (line, row.timing)
+        for line, row in rows
+        if row.timing and row.timing.machine.platform.arch == arch and is_modelled(line)
+    ]
+    return [line for line, _ in kept], [timing for _, timing in kept]
+
+
+def print_errors(timings: Sequence[Timing], bundled: Floats, held_out: Floats) -> None:
+    """Median / 90th percentile: as bundled, cross-validated, and bundled with a fixed cost."""
+    for (op, soc), rows in sorted(positions_by((t.op, t.soc) for t in timings).items()):
+        own = [timings[row] for row in rows]
+        cells = [
+            f"{100 * score[f'median_{error}']:.0f} / {score[f'p90_{error}']:.0%}"
+            for score, error in (
+                (scores(own, bundled[rows]), "error"),
+                (scores(own, held_out[rows]), "error"),
+                (scores(own, bundled[rows]), "error_with_fixed_cost"),
+            )
+        ]
+        print(f"| `{op}` | {soc} | {len(rows)} | {' | '.join(cells)} |")
+
+
+def speedups(lines: Sequence[Line], predicted: Floats) -> tuple[Floats, Floats]:
+    """Measured and modelled, of each forced record over CANN's default for its problem."""
+    rows = list(zip(lines, predicted, strict=True))
+    default_us = {line["sweep"]: us for line, us in rows if line["vendor_default"]}
+    pairs = [
+        (line["default_time_us"] / line["time_us"], default_us[line["sweep"]] / us)
+        for line, us in rows
+        if not line["vendor_default"]
+    ]
+    measured, modelled = np.array(pairs).T
+    return measured, modelled
+
+
+def report_choices(lines: Sequence[Line], timings: Sequence[Timing], predicted: Floats) -> None:
+    real, modelled = speedups(lines, predicted)
+    ratio_errors = 100 * np.abs(real / modelled - 1)[real >= 1 / NEAR_DEFAULT]
+    report("  error of the ratio to the default, median", np.median(ratio_errors), "%", most=4)
+    report("    90th percentile", np.percentile(ratio_errors, 90), "%", most=17)
+    measured = measured_us(timings)
+    ranks = [rank_correlation(predicted[r], measured[r]) for r in sweeps(timings, LONG_SWEEP)]
+    report("  median rank correlation", np.median([r or 0 for r in ranks]), "", least=0.95)
+    regrets = [regret(predicted[rows], measured[rows]) for rows in sweeps(timings)]
+    report("  mean regret", 100 * np.mean(regrets), "%", most=1.5)
+    found = modelled[real >= WIN] >= WIN
+    report(f"  real wins predicted, of {found.size}", 100 * found.mean(), "%", least=80)
+    report("  false wins", np.sum((modelled >= WIN) & (real < NO_WIN)), "", most=0)
+
+
+def main(folder: Path) -> None:
+    held = [name for name, row in rate_table().items() if row.get("measured") or row.get("guessed")]
+    for arch in FILES:
+        lines, timings = read(folder, arch)
+        bundled, fit = predictor(timings)({}), fit_rates(timings, held, WEAK_PRIOR)
+        assert fit.held_out_us is not None
+        print(f"Architecture {arch}, refitted: {fit.rates}")
+        print_errors(timings, bundled, fit.held_out_us)
+        if forced := [row for row, each in enumerate(timings) if each.op == "matmul_v3"]:
+            own = [lines[row] for row in forced], [timings[row] for row in forced]
+            for name, times in (("bundled rates", bundled), ("cross-validated", fit.held_out_us)):
+                print(f"Forced MatMulV3 records, {name}")
+                report_choices(*own, times[forced])
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
