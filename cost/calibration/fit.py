@@ -12,7 +12,7 @@ FOLDS = 5
 _NOISE = 0.05  # Of a log time. Beyond this an error counts in proportion, not by its square.
 # Moving a rate by a factor of e costs as much as this error in every row. The prior grows with
 # the rows because the model's errors are systematic, and do not average out.
-PRIOR_ERROR = 0.03
+PRIOR_ERROR = 0.02
 _SWEEP_WEIGHT = 1.5  # A tuner needs the ratios within a sweep more than the times.
 _CONTENDER_SLOWDOWN = 1.6  # Up to this many times its sweep's best time, a tiling could be chosen.
 _CONTENDER_WEIGHT = 1.7
