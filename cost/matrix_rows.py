@@ -60,16 +60,15 @@ class Rows:
         return self._apart & (cut | uncut)
 
     def loading(self, rows: Column, moved_bytes: Column) -> Charges:
-        narrow = ("narrow_row_cycles", rows * (self._pitch_bytes <= BLOCK_BYTES))
-        if self._line_bytes == _SECTOR_BYTES:
-            return (narrow,)
-        conflicts = self._pitch_bytes % _CONFLICTING_PITCH_BYTES == 0
-        return (
-            narrow,
-            ("unused_sector_cycles", rows * self._unused_share(_SECTOR_BYTES)),
-            ("crossed_sector_cycles", rows * self._crosses_sectors()),
-            ("conflict_cycles_per_byte", moved_bytes * conflicts),
-        )
+        charges = []
+        if self._pitch_bytes <= BLOCK_BYTES:
+            charges.append(("narrow_row_cycles", rows))
+        if self._line_bytes > _SECTOR_BYTES:
+            charges.append(("unused_sector_cycles", rows * self._unused_share(_SECTOR_BYTES)))
+            charges.append(("crossed_sector_cycles", rows * self._crosses_sectors()))
+            if self._pitch_bytes % _CONFLICTING_PITCH_BYTES == 0:
+                charges.append(("conflict_cycles_per_byte", moved_bytes))
+        return tuple(charges)
 
     def storing(self, moved_bytes: Column) -> Charges:
         ragged = self._alignment < _SECTOR_BYTES

@@ -6,8 +6,9 @@ import pytest
 from autotune.core.baselines import Incumbent
 from autotune.search.options import search_options
 from autotune.search.run import search
+from cost.matrix_rows import Cut, Rows
 from cost.models.matmul import work
-from cost.models.matmul.terms import Cut, operand_traffic
+from cost.models.matmul.terms import operand_traffic
 from cost.work import Overlap
 from search_spaces.matmul.problem import geometry
 from tests.support import SOC_950, case_of
@@ -51,6 +52,8 @@ def test_only_a_tile_that_spans_k_saves_reloads(changes, passes):
         ("Ascend910B3", 4096, Cut(1024, 80), 15 / 16, 3 / 4),
         ("Ascend910B3", 4097, Cut(1024, 256), 255 / 256, 63 / 64),
         ("Ascend910B3", 4096, Cut(1152, 256), 1 / 2, 0),
+        ("Ascend910B3", 4224, Cut(1024, 256), 0, 0),
+        ("Ascend910B3", 48, Cut(48, 48), 0, 0),
         (SOC_950, 4096, Cut(1024, 64), 0, 0),
     ],
 )
@@ -60,6 +63,23 @@ def test_short_or_misaligned_rows_waste_memory_lines(soc, pitch, row, line_share
     one_row_of_a = operand_traffic(product, product.a, Cut(1, 1), row, 1, Overlap.FULL)
     assert one_row_of_a.rows == line_share * row.tiles
     assert dict(one_row_of_a.extra).get("unused_sector_cycles", 0) == sector_share * row.tiles
+
+
+@pytest.mark.parametrize(
+    ("pitch", "tile", "charged"),
+    [
+        (4096, 64, set()),
+        (4096, 16, set()),
+        (4096, 48, {"crossed_sector_cycles"}),
+        (4104, 64, {"crossed_sector_cycles"}),
+        (16384, 64, {"conflict_cycles_per_byte"}),
+        (16, 16, {"narrow_row_cycles"}),
+    ],
+)
+def test_rows_that_cross_sectors_or_share_a_bank_cost_more(pitch, tile, charged):
+    rows = Rows(case_of(LINE).platform, 2, pitch, Cut(pitch, tile))
+    rates = {rate for rate, units in rows.loading(1, 1) if units}
+    assert rates - {"unused_sector_cycles"} == charged
 
 
 def test_tiny_blocks_wait_for_the_scalar_unit():

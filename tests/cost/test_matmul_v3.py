@@ -1,5 +1,6 @@
 """Directions that were measured on a 910B3, and that the model must keep."""
 
+import json
 from dataclasses import replace
 from itertools import product
 
@@ -44,6 +45,44 @@ def test_an_l2_tile_that_overflows_is_read_from_gm_again():
     whole = with_l2_tile(case.problem, cut, 1024, 1024)
     assert case.work(whole).gm_bytes > 5 * case.work(cut).gm_bytes
     assert case.time_us(whole) > case.time_us(cut)
+
+
+def slowdown(sizes, **changes):
+    """Of the default with these fields changed, in a warm loop on the timed chip."""
+    case = replace(case_of(line(*sizes, soc=SOC)), weight_sets=1)
+    default = case.heuristic().tiling
+    return case.time_us(case.read(case.write(default) | changes)) / case.time_us(default)
+
+
+def block(rows, columns, step_ka, step_kb):
+    sizes = {"singleCoreM": rows, "baseM": rows, "singleCoreN": columns, "baseN": columns}
+    steps = {"stepKa": step_ka, "depthA1": 2 * step_ka, "stepKb": step_kb, "depthB1": 2 * step_kb}
+    return sizes | steps | {"l2MTileCnt": 1, "l2NTileCnt": 1, "l2MTileBlock": 0}
+
+
+SQUARE = (1536, 2560, 3072)
+SEEN_ON_A_DEVICE = {
+    "half_the_base_k": (SQUARE, block(128, 256, 16, 8) | {"baseK": 32}, 1.16),
+    "single_l0_buffers": (SQUARE, {"dbL0A": 1, "dbL0B": 1}, 1.76),
+    "rows_across_sectors": (SQUARE, block(176, 176, 5, 5), 2.35),
+    "one_round_of_a_narrow_output": ((4096, 24, 16384), block(208, 32, 8, 4), 0.68),
+}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "changes", "measured"), SEEN_ON_A_DEVICE.values(), ids=SEEN_ON_A_DEVICE
+)
+def test_a_change_to_the_default_costs_about_what_it_did_on_a_device(sizes, changes, measured):
+    assert slowdown(sizes, **changes) == pytest.approx(measured, rel=0.12)
+
+
+def test_a_real_warm_win_is_clear_and_survives_export(tmp_path):
+    with autotune.Tuner(soc=SOC, db=tmp_path / "a.db", jobs=1) as tuner:
+        [result] = tuner.tune([line(4096, 24, 16384, soc=SOC) | {"weight_sets": 1}])
+        tuner.export("cann", out=tmp_path / "bank")
+    [bank] = (tmp_path / "bank").rglob("*MatMulV3*.json")
+    assert result["verdict"] == "clear"
+    assert json.loads(bank.read_text())["knowledge"] == result["best"]["tiling"]
 
 
 def test_repacking_is_paid_for():

@@ -74,6 +74,14 @@ def test_a_moved_rate_stays_in_its_range_and_a_guessed_one_reaches_both_ends(soc
             assert (moved[name].min(), moved[name].max()) == (least, most)
 
 
+def test_a_link_slows_evenly_as_the_cores_fill():
+    machine = replace(ROUND, rates={**ROUND.rates, "l2_bytes_per_core_cycle": 0.5})
+    cores = np.array([0.25, 0.5, 1]) * machine.platform.cube_cores
+    given = work(Overlap.NONE)._replace(cores=cores)
+    # Four loads and the last store show, each of 1 us on one core alone.
+    assert pipeline.time_us(machine, given) == pytest.approx(10 + 5 * np.array([1.25, 1.5, 2]))
+
+
 def with_load(**changes):
     given = work(Overlap.FULL)
     return given._replace(loads=(given.loads[0]._replace(**changes),))

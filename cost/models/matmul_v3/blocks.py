@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cost.matrix_rows import Cut
 from cost.models.matmul.cache import cold_bytes, footprint_bytes, reread_bytes
 from cost.models.matmul.terms import (
-    Cut,
     VectorPass,
     bias_traffic,
     cube_steps,

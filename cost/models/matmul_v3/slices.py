@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cost.matrix_rows import Cut
 from cost.models.matmul.cache import cold_bytes, miss_share, reread_bytes
 from cost.models.matmul.terms import (
-    Cut,
     VectorPass,
     bias_traffic,
     cube_steps,
@@ -28,7 +28,7 @@ from search_spaces.matmul.geometry import Geometry
 from search_spaces.matmul.rules import l0_doubled
 from search_spaces.matmul.tiling import N_FIRST, Side, sides
 from search_spaces.matmul_v3.patterns import PADDED_SUMS
-from search_spaces.matmul_v3.tiling import IN_STRIPS, MatmulV3Tiling
+from search_spaces.matmul_v3.tiling import IN_STRIPS, SERIAL_TEMPLATES, MatmulV3Tiling
 
 # With each further block, this share of the cores falls out of step with those that read the
 # same strips, and so no longer finds them in L2.
@@ -57,20 +57,25 @@ class _Missed(NamedTuple):
     stored_sums: Column = 0.0
 
 
-def _sums_traffic(
-    product: Geometry,
-    tiling: MatmulV3Tiling,
-    rows: Cut,
-    columns: Cut,
-    slices: Column,
-    first: Column,
-) -> Traffic:
-    """Into a buffer with padded rows. The `first` slices are stored, and the others added."""
-    pitch = round_up(product.n, PADDED_SUMS)
-    padded = Cut(where(columns.extent >= product.n, pitch, columns.extent), columns.tile)
-    overlap, atomic = overlap_of(tiling.l0c_buffers), 1 - first / slices
-    buffer = replace(product, n=pitch, output_bytes=ACCUMULATOR_BYTES)
-    return result_traffic(buffer, rows, padded, slices, overlap, atomic=atomic)
+def _sums_traffic(product: Geometry, tiling: MatmulV3Tiling, share: _Share) -> Traffic:
+    """A block's first slice is stored and the others are added, in a buffer with padded rows."""
+    in_place = tiling.kernel in SERIAL_TEMPLATES and product.output_bytes == ACCUMULATOR_BYTES
+    pitch = product.n if in_place else round_up(product.n, PADDED_SUMS)
+    padded = where(share.columns >= product.n, pitch, share.columns)
+    slices = pieces(share.depth, tiling.core_k)
+    store = result_traffic(
+        replace(product, n=pitch, output_bytes=ACCUMULATOR_BYTES),
+        Cut(share.rows, tiling.base_m),
+        Cut(padded, tiling.base_n),
+        share.repeats * slices,
+        overlap_of(tiling.l0c_buffers),
+        atomic=1 - 1 / slices,
+    )
+    # The padding aligns the rows, but is not itself written.
+    written_tiles = pieces(share.columns, tiling.base_n) / pieces(padded, tiling.base_n)
+    return store._replace(
+        bytes=store.bytes * (share.columns / padded), transfers=store.transfers * written_tiles
+    )
 
 
 def _work(
@@ -81,8 +86,7 @@ def _work(
     finishing: tuple[Compute, ...],
 ) -> Work:
     rows, columns = Cut(share.rows, tiling.base_m), Cut(share.columns, tiling.base_n)
-    slices = share.repeats * pieces(share.depth, tiling.core_k)
-    calls = slices * share.calls_per_slice
+    calls = share.repeats * pieces(share.depth, tiling.core_k) * share.calls_per_slice
 
     def reads(side: Side, extent: Column, passes: Column, missed_bytes: Column) -> Traffic:
         width = Cut(extent, side.step * side.base)
@@ -97,7 +101,7 @@ def _work(
 
     a, b = sides(product, tiling)
     depth = Cut(share.depth, tiling.base_k)
-    store = _sums_traffic(product, tiling, rows, columns, slices, share.repeats)
+    store = _sums_traffic(product, tiling, share)
     stalls = ("spill_cycles_per_byte", missed.added_sums / share.cores)
     return Work(
         share.cores,

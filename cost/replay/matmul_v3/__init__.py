@@ -8,6 +8,7 @@ from cost.replay.matmul.product import Product
 from cost.replay.matmul_v3.base import walk_base
 from cost.replay.matmul_v3.split_k import walk_atomic, walk_deterministic, walk_serial
 from cost.replay.run import Run, require_cores
+from search_spaces.arithmetic import ACCUMULATOR_BYTES
 
 _WALKS = {
     0: walk_base,
@@ -26,6 +27,10 @@ def walk(problem: Any, tiling: Any, run: Run) -> None:
             f"one base block covers each row, so column {tiling.base_n} is never written",
         )
     if (template := _WALKS.get(tiling.kernel)) is None:
+        # Every template keeps a base block of sums in L0C, whatever else it does.
+        run.reserve(
+            "L0C", "sums", tiling.base_m * tiling.base_n * ACCUMULATOR_BYTES, tiling.l0c_buffers
+        )
         raise NotCoveredError(f"replay has no walk for tilingEnable={tiling.template}")
     require_cores(tiling.cores, run.platform.cube_cores)
     bias_dtype = "float32" if problem.out_dtype == "bfloat16" else problem.dtype

@@ -1,5 +1,7 @@
 """Deterministic split-K: cores share the reduction, and the vector cores add their sums."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from search_spaces.arithmetic import ACCUMULATOR_BYTES, CUBE_EDGE, ceil_div, round_up
@@ -10,6 +12,9 @@ from search_spaces.platforms import Platform
 
 VERY_DEEP_K = 27392
 _TINY_OUTPUT_K = 6144
+_TINY_OUTPUT_CORES, _K_PER_FURTHER_CORE = 8, 1024
+_SLICE_BYTES = 768  # Of one row of an operand.
+_PANEL_SHARE_OF_L2 = Fraction(7, 10)
 
 
 def has_tiny_output(problem: MatmulV3Problem) -> bool:
@@ -50,9 +55,9 @@ def _holds_b(problem: MatmulV3Problem) -> bool:
 
 def _long_side(platform: Platform, held: int, swept: int) -> int:
     """As much of the swept axis as keeps every core's slices and sums in L2."""
-    held, slice_bytes = min(held, PANEL_SIDE), 768
-    room = 7 * platform.l2_bytes // 10 // platform.cube_cores - slice_bytes * held
-    limit = max(1, room // (slice_bytes + ACCUMULATOR_BYTES * held))
+    held = min(held, PANEL_SIDE)
+    room = int(_PANEL_SHARE_OF_L2 * platform.l2_bytes) // platform.cube_cores - _SLICE_BYTES * held
+    limit = max(1, room // (_SLICE_BYTES + ACCUMULATOR_BYTES * held))
     if swept <= limit:
         return swept
     panels = ceil_div(swept, round_up(limit, SPLIT_K_EDGE))
@@ -72,7 +77,7 @@ def deterministic_split_k(
     cores = ceil_div(problem.k, tiling.core_k)
     if has_tiny_output(problem):
         fractals = ceil_div(m, CUBE_EDGE) + ceil_div(n, CUBE_EDGE)
-        cores = 8 + (problem.k - _TINY_OUTPUT_K) // 1024 + fractals
+        cores = _TINY_OUTPUT_CORES + (problem.k - _TINY_OUTPUT_K) // _K_PER_FURTHER_CORE + fractals
     ragged = min(m, n) > SPLIT_K_EDGE and n % CUBE_EDGE != 0
     template = Template.DETERMINISTIC_FRACTAL_OUTPUT if ragged else Template.DETERMINISTIC_SPLIT_K
     return tiling._replace(cores=min(cores, platform.cube_cores), template=template)

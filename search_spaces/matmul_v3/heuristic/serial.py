@@ -23,6 +23,9 @@ from search_spaces.platforms import Platform
 
 _WIDEST_BLOCK = 3072
 _NARROWEST_TO_HALVE = 1024
+# What CANN asks of a grid: its narrowest block, and the least share of the cores that it fills.
+_USUAL_GRID, _STRICT_GRID = (512, 0.7), (641, 0.85)
+_STRICTLY_JUDGED_N = range(896, 2049)
 
 
 class _Grid(NamedTuple):
@@ -107,9 +110,9 @@ def _best_grid(problem: MatmulV3Problem, cores: int, strips: int, fallback: _Gri
 
 def _is_worthwhile(problem: MatmulV3Problem, cores: int, grid: _Grid) -> bool:
     fill = np.float32(problem.m * problem.n) / np.float32(grid.rows * grid.columns * cores)
-    if problem.is_aligned(problem.n) and 896 <= problem.n <= 2048:
-        return bool(grid.columns > 640 and fill >= np.float32(0.85))
-    return bool(grid.columns >= 512 and fill >= np.float32(0.7))
+    strict = problem.is_aligned(problem.n) and problem.n in _STRICTLY_JUDGED_N
+    narrowest, least_fill = _STRICT_GRID if strict else _USUAL_GRID
+    return bool(grid.columns >= narrowest and fill >= np.float32(least_fill))
 
 
 def _has_own_loads(problem: MatmulV3Problem, platform: Platform) -> bool:

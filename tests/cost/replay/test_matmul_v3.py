@@ -66,6 +66,12 @@ BREACHES = {
     "l0a": ({}, BASE | {"baseM": 144}, "R4", "L0A overflows"),
     "l0b": ({}, BASE | {"baseN": 144}, "R4", "L0B overflows"),
     "l0c": ({}, BASE | {"baseM": 256, "baseN": 144, "baseK": 64}, "R4", "L0C overflows"),
+    "l0c_without_a_walk": (
+        {},
+        BASE | {"baseM": 256, "baseN": 144, "baseK": 64, "tilingEnable": 20},
+        "R4",
+        "L0C overflows",
+    ),
     "bias_table": (BIAS, BASE | {"baseN": 272, "baseK": 32}, "R5", "bias table overflows"),
     "l1": ({}, BASE | {"stepKb": 16, "depthB1": 32}, "R6", "L1 overflows"),
     "long_slice": ({}, SERIAL | {"singleCoreK": 512}, "k_slice", "does not span a slice"),
