@@ -13,7 +13,7 @@ from autotune.report.ranges import RangeFinding
 from autotune.report.request import Request
 from autotune.report.sections import Group, Section, groups_of, sections_of
 from autotune.report.text import input_name, listed
-from autotune.serving.tuned_share import UNNAMED
+from autotune.serving.workloads import OTHERS
 from autotune.workload.coverage import TIME, Coverage
 from autotune.workload.entry import Rejection
 from search_spaces.fields import Record
@@ -96,8 +96,7 @@ class Report:
     @property
     def uncounted(self) -> int:
         """Problems of the repository that are in no remembered workload, and so count once."""
-        unnamed = sum(each.workload == UNNAMED for each in self.findings)
-        return 0 if self.request.sources else unnamed
+        return sum(each.workload == OTHERS for each in self.findings)
 
     def statuses(self, route: str | None = None) -> Counter[str | None]:
         on_route = (each for each in self.sections if route in (None, each.total.route))

@@ -20,7 +20,7 @@ from results_db.facts import Comparison
 from search_spaces.fields import Record
 
 Line = Finding | RangeFinding | Rejection
-_NOT_CHOSEN = "the export serves no winner for this problem"
+_NOT_CHOSEN = "it wins only as its own line states it; give the report that line's INPUT"
 
 
 class Deployment(NamedTuple):

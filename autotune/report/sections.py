@@ -14,6 +14,7 @@ from search_spaces.fields import Record
 from search_spaces.platforms import Platform
 
 _MOST_LEADERS = 8
+_LEAST_SHOWN_US = 0.05  # Less would read as 0.0.
 
 
 def chip_name(platform: Platform) -> str:
@@ -68,7 +69,9 @@ class Section:
     @property
     def leaders(self) -> list[Finding]:
         """The layers that save most, and after them those that would."""
-        gaining = (each for each in self.findings if each.saved_us + each.forgone_us > 0)
+        gaining = (
+            each for each in self.findings if each.saved_us + each.forgone_us >= _LEAST_SHOWN_US
+        )
         return sorted(gaining, key=lambda each: (-each.saved_us, -each.forgone_us))[:_MOST_LEADERS]
 
     @property

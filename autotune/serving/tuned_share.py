@@ -8,13 +8,13 @@ from autotune.core.tasks import Task
 from autotune.workload.coverage import Coverage, Part, merged, part_of
 from autotune.workload.entry import Entry, Rejection
 
-UNNAMED = "other problems"
+_UNNAMED = "lines from a program"
 _LAYERS = "layers"  # The measure of an input that gives neither times nor multiply-adds.
 _NO_RESULT, _INVALID = "no result yet", "the line has an error"
 
 
 def workload_of(line: Entry | Rejection) -> str:
-    return line.source or UNNAMED
+    return line.source or _UNNAMED
 
 
 def tuned_shares(lines: Sequence[Task | Rejection], as_read: Sequence[Coverage]) -> list[Coverage]:

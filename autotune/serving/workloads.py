@@ -7,13 +7,14 @@ from dataclasses import replace
 from autotune.core.outcome import Outcome
 from autotune.core.scope import Scope
 from autotune.core.tasks import Task
-from autotune.serving.tuned_share import UNNAMED, tuned_shares, weighed, workload_of
+from autotune.serving.tuned_share import tuned_shares, weighed, workload_of
 from autotune.workload.coverage import Coverage, Part
 from autotune.workload.entry import Entry, Rejection
 from results_db import Repository
 from results_db.facts import StoredProblem, StoredWorkload
 from search_spaces.fields import Record
 
+OTHERS = "other problems"  # Stands for the workload of those that are in none.
 _REMEMBERED = ("name", "count", "weight_sets", "tokens", "measured_us", "tiling", "weight")
 
 
@@ -91,4 +92,4 @@ def remembered_tasks(repository: Repository, scope: Scope) -> list[Task]:
     named = {each.case.key for each in tasks}
     others = [problem for key, problem in problems.items() if key not in named]
     others.sort(key=lambda problem: (problem.platform.name, problem.name))
-    return tasks + [task(problem, UNNAMED, {}) for problem in others]
+    return tasks + [task(problem, OTHERS, {}) for problem in others]

@@ -1,4 +1,5 @@
-const ROWS_AT_A_TIME = 200;
+// Laying rows out is most of the time of a sort, so a long list starts with only a few.
+const [FIRST_ROWS, SHORT_LIST] = [80, 250];
 const table = byId("problems");
 const headings = [...table.tHead.rows[0].cells];
 const filter = byId("filter");
@@ -11,7 +12,7 @@ rows.forEach((row, place) => {
   for (const name in row.over) row[`over ${name}`] = row.over[name];
 });
 let matches = [];
-let limit = ROWS_AT_A_TIME;
+let limit = 0;
 
 function nameCell(row) {
   const button = element("button", "", row.name);
@@ -106,7 +107,7 @@ function applyFilters() {
   matches = rows.filter(
     (row) => chosen.every(([key, value]) => row[key] === value) && words.every((word) => has(row, word)),
   );
-  limit = ROWS_AT_A_TIME;
+  limit = matches.length > SHORT_LIST ? FIRST_ROWS : SHORT_LIST;
   show();
 }
 
@@ -137,7 +138,7 @@ filter.addEventListener("input", () => {
   byId("layers").scrollIntoView();
 });
 byId("clear").addEventListener("click", () => setFilters({}));
-byId("more").firstChild.addEventListener("click", () => show((limit *= 2)));
+byId("more").firstChild.addEventListener("click", () => show((limit *= 4)));
 for (const link of document.querySelectorAll("[data-show]")) {
   const { show: status, route } = link.dataset;
   link.addEventListener("click", () => setFilters({ status, route }));
@@ -147,5 +148,5 @@ addEventListener("beforeprint", () => show(Infinity));
 addEventListener("afterprint", () => show());
 matchMedia("print").addEventListener("change", (print) => show(print.matches ? Infinity : limit));
 // After Back, the browser restores the controls once this script has run, and fires no input event.
-addEventListener("pageshow", applyFilters);
+addEventListener("pageshow", () => [filter, ...choices].some((each) => each.value) && applyFilters());
 applyFilters();
