@@ -38,9 +38,11 @@ def is_model(source: Source) -> bool:
 
 def is_config(item: object, file_name: str, options: ReadOptions) -> TypeGuard[Record]:
     """A JSON object that describes a model, and is no workload line."""
-    if not isinstance(item, dict) or (file_name != CONFIG and _CONFIG_KEYS.isdisjoint(item)):
+    if not isinstance(item, dict):
         return False
-    return "op" not in map(field_name, (*item, *options.settings))
+    if _CONFIG_KEYS.isdisjoint(item):
+        return file_name == CONFIG and "op" not in map(field_name, (*item, *options.settings))
+    return "op" not in map(field_name, item)
 
 
 def read_text(

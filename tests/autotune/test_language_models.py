@@ -51,6 +51,14 @@ FAMILIES = {
         *(1, "4096x4608 4096x4096 4096x27392 13696x4096 4096x151552", "qkv_proj"),
     ),
     "nested_with_defaults": (GEMMA, 1, "2560x4096 2048x2560 2560x20480 10240x2560 2560x262208", ""),
+    "nested_twice": (
+        {"thinker_config": {"text_config": {"model_type": "qwen2", "intermediate_size": 11008}}},
+        *(2, "4096x6144 2048x4096 4096x11008 5504x4096 4096x75968", "qkv_proj"),
+    ),
+    "ministral": (
+        {"text_config": config("ministral3", 4096, 14336, 34, 32, 131072, num_key_value_heads=8)},
+        *(1, "4096x6144 4096x4096 4096x28672 14336x4096 4096x131072", ""),
+    ),
 }
 
 
@@ -106,6 +114,15 @@ def test_options_choose_the_kernel_and_the_weights(folder):
     assert (packed["b_format"], packed["trans_b"]) == ("NZ", True)
 
 
+def test_set_leaves_the_sizes_alone(cli):
+    run = cli("workload", "qwen2.5-7b", "--set", "k=5", "--set", "op=matmul", "--json")
+    assert {(line["op"], line["k"]) for line in run.lines} == {
+        ("matmul_v3", 3584),
+        ("matmul_v3", 18944),
+    }
+    assert "--set k changed nothing" in run.err
+
+
 def kinds(read):
     """The count, and then per_token and bias, of each layer that runs in int8."""
     return {
@@ -126,7 +143,7 @@ def test_int8_weights_are_turned_before_they_are_packed(folder):
 
 def test_a_description_goes_by_layer(folder):
     description = {"model_quant_type": "W8A8_DYNAMIC"} | {
-        f"model.layers.{layer}.mlp.down_proj.weight": "FLOAT" for layer in range(3)
+        f"model.layers.{layer}.mlp.down_proj.weight": "Float " for layer in range(3)
     }
     read = layers(folder(QWEN, description))
     assert kinds(read) == {
@@ -149,7 +166,7 @@ def test_compressed_tensors_leaves_what_it_ignores(folder):
 def test_another_quantisation_is_left_out_with_its_cause(cli, folder):
     run = cli("workload", folder(QWEN | {"quantization_config": {"quant_method": "awq"}}), "--json")
     assert {line["name"].partition("[")[0] for line in run.lines} == {"lm_head"}
-    assert "quantised as awq, which runs a kernel that we do not tune" in run.err
+    assert "quantised as awq, and only plain W8A8 is tuned" in run.err
 
 
 def test_experts_and_latent_attention_are_weighed(cli, folder):
@@ -178,6 +195,9 @@ ERRORS = {
     "encoder": (config("bert", 768, 3072, 12, 12, 30522), [], "not a language model's config"),
     "anything_else": ({"port": 80}, [], "not a language model's config"),
     "hybrid": (QWEN | {"linear_num_key_heads": 16}, [], "linear-attention or state-space"),
+    "other_experts": (QWEN | {"moe_num_experts": 64}, [], "unknown layout (moe_num_experts)"),
+    "size_by_layer": (QWEN | {"intermediate_size": [64] * 28}, [], "size for each layer"),
+    "defaults_of_a_relative": ({"text_config": {"model_type": "llama4_text"}}, [], "needs hidden"),
     "missing": (QWEN | {"hidden_size": None}, [], "needs hidden_size"),
     "zero": (QWEN | {"num_attention_heads": 0}, [], "num_attention_heads must be from 1"),
     "scheme": (QWEN, ["--quant", "w4a16"], "--quant: unknown value 'w4a16'"),

@@ -34,6 +34,7 @@ DEFAULT_TOKENS = (1, 8, 32, 128, 512, 2048)
 DEFAULT_SEQUENCES = 256
 _MOST_RANKS = 4096
 _SERVED_DTYPES = ("bfloat16", "float16")
+_STATED = frozenset(("op", "m", "n", "k"))
 
 
 class _Group(NamedTuple):
@@ -62,8 +63,8 @@ def read_config(
     for remark in reader.remarks(quantisation):
         options.report(f"{name}: {remark}")
     census.measure = MULTIPLY_ADDS
-    if config.has_vision:
-        census.left_out("vision encoder", "give it as ONNX or as a profile").add(None)
+    for encoder in config.encoders:
+        census.left_out(encoder, "give it as ONNX or as a profile").add(None)
     tuned = [group for group in groups if not reader.leaves_out(group, census)]
     return [reader.line(group, tokens) for tokens in reader.tokens for group in tuned]
 
@@ -111,7 +112,7 @@ class _Reader:
     def leaves_out(self, group: _Group, census: Census) -> bool:
         cause = group.linear.left_out
         if group.scheme not in (FLOAT, *INT8_SCHEMES):
-            cause = f"quantised as {group.scheme}, which runs a kernel that we do not tune"
+            cause = f"quantised as {group.scheme}, and only plain W8A8 is tuned"
         if cause:
             multiply_adds = sum(self.tokens) * group.linear.k * group.linear.n
             for _ in range(group.layers):
@@ -122,9 +123,10 @@ class _Reader:
         linear, int8 = group.linear, INT8_SCHEMES.get(group.scheme)
         rows = min(tokens, self.sequences) if linear.name == HEAD else tokens
         read = self.readers.of_node("Gemm", quantised=int8 is not None)
-        stated = read(self._node(linear, rows, int8)).items()
-        # A config does not state how an engine calls the kernel, so `--set` may.
-        fields = {key: value for key, value in stated if key not in self.settings}
+        usual = read(self._node(linear, rows, int8))
+        # A config states the sizes but not how an engine calls the kernel, so `--set` may.
+        overridden = self.settings.keys() - _STATED
+        fields = {key: value for key, value in usual.items() if key not in overridden}
         name = f"{group.name}[tokens={tokens}]"
         fields |= {"name": name, "count": group.layers, "tokens": tokens}
         weight = group.layers * rows * linear.n * linear.k

@@ -9,7 +9,7 @@ from search_spaces.fields import Record, read_field, read_flag, read_integer, re
 T = TypeVar("T")
 
 _LARGEST = 2**24
-_NESTED = ("text_config", "llm_config", "language_config")
+_NESTED = ("text_config", "llm_config", "language_config", "thinker_config")
 _SYNONYMS = {
     "num_hidden_layers": ("num_layers",),
     "intermediate_size": ("ffn_hidden_size",),
@@ -17,16 +17,31 @@ _SYNONYMS = {
     "vocab_size": ("padded_vocab_size",),
     "torch_dtype": ("dtype",),
     "num_experts": ("n_routed_experts", "num_local_experts"),
+    "n_shared_experts": ("num_shared_experts",),
     "num_experts_per_tok": ("experts_per_token",),
 }
-_STATE_SPACE_PREFIXES = ("linear_attn", "linear_num_", "mamba_", "ssm_")
+_INHERITED = ("model_type", "torch_dtype", "dtype", "quantization_config", "quantize")
+_ENCODERS = {"vision_config": "vision encoder", "audio_config": "audio encoder"}
+_STATE_SPACE_PREFIXES = ("linear_attn", "linear_num_", "mamba_", "ssm_", "time_step_")
 
 
 class Family(NamedTuple):
     """What a family's code takes for granted, and so its configs do not say."""
 
-    defaults: Record  # A nested config lists only what differs from these.
+    defaults: Record = {}
     biases_output: bool = False  # `attention_bias` covers o_proj too, and not only qkv_proj.
+
+
+_LIKE_LLAMA = Family(biases_output=True)
+# By the start of `model_type`.
+_FAMILIES = {
+    "llama": _LIKE_LLAMA,
+    "internlm": _LIKE_LLAMA,
+    "gemma": Family({"head_dim": 256}, biases_output=True),
+    "qwen2": Family({"qkv_bias": True}),
+    **dict.fromkeys(("qwen3", "mistral", "ministral", "mixtral"), Family()),
+    **dict.fromkeys(("chatglm", "glm", "deepseek"), Family()),
+}
 
 
 def _sizes(hidden: int, intermediate: int, layers: int, heads: int, vocabulary: int) -> Record:
@@ -39,60 +54,65 @@ def _sizes(hidden: int, intermediate: int, layers: int, heads: int, vocabulary: 
     }
 
 
-_LLAMA = Family(_sizes(4096, 11008, 32, 32, 32000), biases_output=True)
-_GEMMA_HEADS = {"head_dim": 256, "num_key_value_heads": 4}
-# By the start of `model_type`; the first that matches.
-_FAMILIES = {
-    "llama": _LLAMA,
-    "mistral": Family(_sizes(4096, 14336, 32, 32, 32000) | {"num_key_value_heads": 8}),
-    "gemma3": Family(_sizes(2304, 9216, 26, 8, 262208) | _GEMMA_HEADS, biases_output=True),
-    "gemma2": Family(_sizes(2304, 9216, 26, 8, 256000) | _GEMMA_HEADS, biases_output=True),
-    "gemma": Family({"head_dim": 256}),
-    "qwen2": Family({"qkv_bias": True}),
-    "qwen3": Family({}),
-    "internlm": Family({}, biases_output=True),
-    "chatglm": Family({}),
-    "glm": Family({}),
-    "mixtral": Family({}),
-    "deepseek": Family({}),
+# A nested config lists only what differs from the defaults of its exact `model_type`.
+_NESTED_DEFAULTS = {
+    "llama": _sizes(4096, 11008, 32, 32, 32000),
+    "qwen2": _sizes(4096, 22016, 32, 32, 151936),
+    "mistral": _sizes(4096, 14336, 32, 32, 32000) | {"num_key_value_heads": 8},
+    "gemma2": _sizes(2304, 9216, 26, 8, 256000) | {"num_key_value_heads": 4},
+    "gemma3_text": _sizes(2304, 9216, 26, 8, 262208) | {"num_key_value_heads": 4},
 }
+
+
+def _levels(outermost: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """From the whole model down to its language model."""
+    levels = [outermost]
+    while inner := [each for key in _NESTED if isinstance(each := levels[-1].get(key), dict)]:
+        levels.append(inner[0])
+    return levels
 
 
 class Config:
     def __init__(self, whole: Mapping[str, Any]) -> None:
-        nested = next((whole[key] for key in _NESTED if isinstance(whole.get(key), dict)), None)
-        self.has_vision = "vision_config" in whole
-        # The type and the quantisation of the weights may stand at either level.
-        inherited = ("model_type", "torch_dtype", "dtype", "quantization_config", "quantize")
-        levels = [{key: whole.get(key) for key in inherited}, nested] if nested else [whole]
-        self._values = {k: v for level in levels for k, v in level.items() if v is not None}
+        *outer, own = levels = _levels(whole)
+        self.encoders = [name for key, name in _ENCODERS.items() if any(key in e for e in levels)]
+        stated = [(key, level.get(key)) for level in outer for key in _INHERITED] + [*own.items()]
+        self._values = {key: value for key, value in stated if value is not None}
         self.model_type = str(self._values.get("model_type", ""))
         known = (each for start, each in _FAMILIES.items() if self.model_type.startswith(start))
         family = next(known, None)
         self.is_known = family is not None
-        self.family = family or Family({}, biases_output=True)
-        self._defaults = {
-            key: value
-            for key, value in self.family.defaults.items()
-            if nested or key in ("head_dim", "qkv_bias")
-        }
-        self._require_decoder()
+        self.family = family or _LIKE_LLAMA
+        omitted = _NESTED_DEFAULTS.get(self.model_type, {}) if outer else {}
+        self._defaults = self.family.defaults | omitted
+        self._require_readable()
 
-    def _require_decoder(self) -> None:
+    def _require_readable(self) -> None:
         architecture = str(self._values.get("architectures", ""))
         is_gated = self._values.get("hidden_act") in ("silu", "swiglu")
         described = f"model_type {self.model_type!r}" if self.model_type else "it has no model_type"
         if not (self.is_known or (is_gated and "ForCausalLM" in architecture)):
             raise ProblemError(
                 f"this is not a language model's config that can be read ({described}); it must "
-                "describe a decoder like Llama, Qwen, Mistral, Gemma, GLM or InternLM. Give any "
+                "describe a decoder like Llama, Qwen 2, Mistral, Gemma, GLM or InternLM. Give any "
                 "other model as ONNX or as a profile"
             )
-        if any(key.startswith(_STATE_SPACE_PREFIXES) for key in self._values):
+        if oddity := self._oddity():
             raise ProblemError(
-                f"this language model ({described}) has linear-attention or state-space layers, "
-                "whose shapes cannot be read from a config; give a profile instead"
+                f"this language model ({described}) has {oddity}, so its shapes cannot be read "
+                "from its config; give a profile instead"
             )
+
+    def _oddity(self) -> str | None:
+        """What would be misread as a stack of plain layers."""
+        if any(key.startswith(_STATE_SPACE_PREFIXES) for key in self._values):
+            return "linear-attention or state-space layers"
+        if isinstance(self.get("intermediate_size"), list):
+            return "an intermediate_size for each layer"
+        about_experts = [key for key, value in self._values.items() if "experts" in key and value]
+        if about_experts and self.get("num_experts") is None:
+            return f"experts of an unknown layout ({about_experts[0]})"
+        return None
 
     def get(self, key: str) -> Any:
         given = (self._values[k] for k in (key, *_SYNONYMS.get(key, ())) if k in self._values)

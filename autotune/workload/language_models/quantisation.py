@@ -32,7 +32,12 @@ INT8_SCHEMES = {
 _DESCRIPTIONS = "quant_model_description*.json"
 # What checkpoints call a fused layer, or its first part.
 _MODULES = {
-    "qkv_proj": ("self_attn.q_proj", "self_attention.query_key_value", "attention.wqkv"),
+    "qkv_proj": (
+        "self_attn.q_proj",
+        "self_attn.qkv_proj",
+        "self_attention.query_key_value",
+        "attention.wqkv",
+    ),
     "o_proj": ("self_attn.o_proj", "self_attention.dense", "attention.wo"),
     "gate_up_proj": ("mlp.gate_proj", "mlp.gate_up_proj", "mlp.dense_h_to_4h", "feed_forward.w1"),
     "down_proj": ("mlp.down_proj", "mlp.dense_4h_to_h", "feed_forward.w2"),
@@ -69,8 +74,8 @@ def _described(config: Config, folder: Path | None) -> Quantisation:
         return _by_module(_read_description(path), path.name)
     section = config.get("quantization_config")
     if not isinstance(section, dict) or not section:
-        return Quantisation(str(config.get("quantize") or FLOAT).lower(), stated_in="its config")
-    if isinstance(groups := section.get("config_groups"), dict):
+        return Quantisation(_scheme(config.get("quantize")), stated_in="its config")
+    if isinstance(groups := section.get("config_groups"), dict) and groups:
         ignored = _by_layer(dict.fromkeys(_ignored_modules(config, section.get("ignore")), FLOAT))
         schemes = {_compressed_scheme(group) for group in groups.values()}
         return Quantisation(" and ".join(sorted(schemes)), ignored, "its config")
@@ -91,13 +96,15 @@ def _read_description(path: Path) -> dict[str, Any]:
 
 def _by_module(description: Mapping[str, Any], stated_in: str) -> Quantisation:
     """msModelSlim lists the type of every tensor."""
-    weights = {
-        name: str(kind).lower() for name, kind in description.items() if name.endswith(".weight")
-    }
+    weights = {key: _scheme(kind) for key, kind in description.items() if key.endswith(".weight")}
     quantised = Counter(kind for kind in weights.values() if kind != FLOAT)
     commonest = max(quantised, key=quantised.__getitem__, default=None)
     scheme = commonest or description.get("model_quant_type") or description.get("quant_method")
-    return Quantisation(str(scheme or FLOAT).lower(), _by_layer(weights), stated_in)
+    return Quantisation(_scheme(scheme), _by_layer(weights), stated_in)
+
+
+def _scheme(stated: object) -> str:
+    return str(stated or FLOAT).strip().lower()
 
 
 def _by_layer(schemes: Mapping[str, str]) -> dict[str, str]:
