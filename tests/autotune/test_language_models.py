@@ -7,6 +7,8 @@ import pytest
 
 import autotune
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 SIZES = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "vocab_size"
 
 

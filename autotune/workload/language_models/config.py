@@ -28,7 +28,7 @@ _STATE_SPACE_PREFIXES = ("linear_attn", "linear_num_", "mamba_", "ssm_", "time_s
 class Family(NamedTuple):
     """What a family's code takes for granted, and so its configs do not say."""
 
-    defaults: Record = {}
+    defaults: Mapping[str, object] = {}
     biases_output: bool = False  # `attention_bias` covers o_proj too, and not only qkv_proj.
 
 
@@ -84,7 +84,7 @@ class Config:
         self.is_known = family is not None
         self.family = family or _LIKE_LLAMA
         omitted = _NESTED_DEFAULTS.get(self.model_type, {}) if outer else {}
-        self._defaults = self.family.defaults | omitted
+        self._defaults = {**self.family.defaults, **omitted}
         self._require_readable()
 
     def _require_readable(self) -> None:
