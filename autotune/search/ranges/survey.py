@@ -18,6 +18,7 @@ from autotune.search.ranges.sizes import (
     keeps_baseline,
 )
 from cost import pipeline
+from cost.work import Work
 from search_spaces.errors import HeuristicError
 from search_spaces.rules import Severity, all_hold
 from search_spaces.stretching import Plan
@@ -36,6 +37,13 @@ class Findings(NamedTuple):
 
 def joined(parts: Sequence[Findings]) -> Findings:
     return Findings(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class _Costed(NamedTuple):
+    work: Work
+    runs: NDArray[np.bool_]
+    times_us: Times
+    served_us: Times  # Infinite where the tiling breaks any rule or pin.
 
 
 class Survey(NamedTuple):
@@ -65,25 +73,35 @@ class Survey(NamedTuple):
         return Findings(*map(np.array, zip(*rows, strict=True)))
 
     def _findings(self, case: Case) -> Findings:
-        """CANN's tiling is costed as one more row, since a row is far cheaper than a call."""
         tilings = self.stretch.tiling(case, self.plans)
         with suppress(HeuristicError, ArithmeticError):
-            choice = case.heuristic()
-            blind_spot = case.model.blind_spot(case.problem, case.platform, choice.tiling)
-            with np.errstate(divide="raise", invalid="raise"):
-                rows = self._costed(case, self._as_rows(tilings, choice.tiling))
-            if rows.runs[-1]:
-                return Findings(
-                    rows.times_us[-1],
-                    False,
-                    choice.approximate or blind_spot is not None,
-                    np.where(keeps_baseline(case), inf, rows.served_us[:-1]),
-                    _least_speedups(case, rows),
-                )
+            if found := self._beside_the_heuristic(case, tilings):
+                return found
         baseline, _ = heuristic_baseline(case)
         times_us = self._costed(case, self._as_rows(tilings)).served_us
-        unknown = np.full_like(times_us, nan)
-        return Findings(baseline.time_us or nan, True, False, times_us, unknown)
+        return Findings(
+            baseline_us=baseline.time_us or nan,
+            faulty=baseline.fault is not None,
+            doubtful=baseline.approximate,
+            times_us=times_us,
+            least_speedups=np.full_like(times_us, nan),
+        )
+
+    def _beside_the_heuristic(self, case: Case, tilings: Any) -> Findings | None:
+        """CANN's tiling is one more row, which is far cheaper than a call. None if it is faulty."""
+        choice = case.heuristic()
+        with np.errstate(divide="raise", invalid="raise"):
+            rows = self._costed(case, self._as_rows(tilings, choice.tiling))
+        if not rows.runs[-1]:
+            return None
+        blind_spot = case.model.blind_spot(case.problem, case.platform, choice.tiling)
+        return Findings(
+            baseline_us=rows.times_us[-1],
+            faulty=False,
+            doubtful=choice.approximate or blind_spot is not None,
+            times_us=np.where(keeps_baseline(case), inf, rows.served_us[:-1]),
+            least_speedups=_least_speedups(case, rows),
+        )
 
     def _as_rows(self, tilings: Any, *more: Any) -> Any:
         """Upright columns, so that they broadcast against a row of machines."""
@@ -93,7 +111,7 @@ class Survey(NamedTuple):
             column[self._plan_count :, 0] = others
         return type(tilings)(*rows)
 
-    def _costed(self, case: Case, tilings: Any) -> "_Costed":
+    def _costed(self, case: Case, tilings: Any) -> _Costed:
         where = case.problem, case.platform, tilings
         rules = list(case.operator.rules(*where))
         runs = all_hold(rule.holds for rule in rules if rule.severity is Severity.FAULT)
@@ -105,13 +123,6 @@ class Survey(NamedTuple):
         times_us = pipeline.time_us(case.machine, work)
         served_us = np.where(runs & all_hold(others), times_us, inf)
         return _Costed(work, np.ravel(runs), times_us.ravel(), served_us.ravel())
-
-
-class _Costed(NamedTuple):
-    work: Any
-    runs: NDArray[np.bool_]
-    times_us: Times
-    served_us: Times  # Infinite where the tiling breaks any rule or pin.
 
 
 def _least_speedups(case: Case, rows: _Costed) -> Times:
