@@ -40,17 +40,18 @@ def plans_from(
     lines = (int(line // product.element_bytes) for line in _LINE_BYTES)
     asked = lcm(problem.core_range(axis)[2], core_unit(product, axis))
     units = {lcm(unit, asked) for unit in (CUBE_EDGE, base, *lines)}
-    if extent == ceil_div(size, used):  # CANN's shares are not rounded, but a plan's are.
-        extent = _core_extent(size, used, min(units))
+    # CANN's shares can have any length. A plan's are whole fractals, so that its time jumps only
+    # at sizes where a fractal ends.
+    rounded = round_up(extent, min(units))
     splits = [
         (grid, unit)
         for grid, unit in combinations(sorted({used, widest}), sorted(units))
-        if _core_extent(size, grid, unit) == extent
+        if _core_extent(size, grid, unit) == min(size, rounded)
     ]
     decided = decisions(problem, platform, tiling)
     kept = {name: int(decided[name]) for name in _kept_names(problem, axis)}
-    # An extent that no usual split gives was asked for, so it stays as it is.
-    return [{"grid": grid, "unit": unit} | kept for grid, unit in splits or [(widest, extent)]]
+    # A share that no usual split gives, such as a pinned one, is its own unit.
+    return [{"grid": grid, "unit": unit} | kept for grid, unit in splits or [(widest, rounded)]]
 
 
 def tiling_from(problem: MatmulProblem, platform: Platform, axis: str, plan: Plan) -> MatmulTiling:

@@ -54,6 +54,7 @@ def test_a_range_is_one_line_whose_pieces_cover_it(tuned, db, cli):
     assert all(before["last"] + 1 == after["first"] for before, after in pairwise(pieces))
     assert {"clear", "marginal"} <= {each["verdict"] for each in pieces}
     assert all(("reason" in each) == (each["verdict"] == "marginal") for each in pieces)
+    assert all(each["plan"]["unit"] % 16 == 0 for each in pieces if each["plan"])
     assert sum(each["share"] for each in pieces) == pytest.approx(1)
     assert result["best"]["time_us"] < result["deployed_us"] < result["baseline"]["time_us"]
     again = cli("tune", SWEEP, "--dynamic", "m", "--soc", SOC, "--json")
@@ -99,12 +100,13 @@ def test_each_size_is_nearly_as_fast_as_when_tuned_alone(tmp_path, axis, fixed, 
         assert ours["time_us"] <= min(1.1 * own["best"]["time_us"], own["baseline"]["time_us"])
 
 
-def test_a_result_for_the_exact_size_comes_first(db):
-    [from_range] = autotune.tile(line(FIRST), soc=SOC, db=db, marginal=True)
-    other_order = 1 - from_range["tiling"]["iterateOrder"]
-    [exact] = autotune.tune(line(FIRST), soc=SOC, db=db, pin={"iterateOrder": other_order})
-    [answer] = autotune.tile(line(FIRST), soc=SOC, db=db, marginal=True)
-    assert answer["tiling"] == exact["best"]["tiling"] != from_range["tiling"]
+def test_a_result_for_the_exact_size_comes_first(tmp_path):
+    with autotune.Tuner(SOC, db=tmp_path / "a.db", marginal=True) as tuner:
+        tuner.tune(line("250..256"), dynamic="m", pin={"baseN": 128})
+        [exact] = tuner.tune(line(250))
+        first, second = tuner.tile([line(250), line(251)])
+    assert first["tiling"] == exact["best"]["tiling"]
+    assert first["tiling"]["baseN"] != second["tiling"]["baseN"] == 128
 
 
 def test_a_size_that_a_device_has_timed_is_not_answered_from_a_range(db):
