@@ -22,6 +22,7 @@ class KeyField(NamedTuple):
     name: str
     c_type: str
     default: Any  # A tuple makes it an array.
+    find_unsets_zero: bool = False  # `Find` promises that 0 also stands for the default.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,7 +26,7 @@ def _key_field(spec: Field[Any]) -> KeyField:
     if spec.default not in (None, MISSING):
         return KeyField(name, {bool: "bool", int: "int64_t"}.get(kind, "const char*"), spec.default)
     if kind is bool or spec.name in _ZERO_IS_A_SIZE:
-        return KeyField(name, "int64_t", -1)
+        return KeyField(name, "int64_t", -1, find_unsets_zero=spec.name in _ZERO_IS_A_SIZE)
     return KeyField(name, "int64_t", 0) if kind is int else KeyField(name, "const char*", "")
 
 

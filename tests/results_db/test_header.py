@@ -34,7 +34,7 @@ int main() {
     const Tiling* hit = matmul::Find(soc, 32, product);
     if (!hit || matmul::Find(soc, 28, product)) return 1;
     if (matmul::Find("Ascend910B2", 32, product)) return 1;
-    product.out_dtype = "float16"; product.set_dim = 32;
+    product.out_dtype = "float16"; product.set_dim = 32; product.l1_size = 0;
     if (matmul::Find(soc, 32, product) != hit) return 2;
     product.out_dtype = "float32";
     if (matmul::Find(soc, 32, product)) return 3;
