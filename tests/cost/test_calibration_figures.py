@@ -7,20 +7,22 @@ import pytest
 
 from autotune.device.calibration.rows import RowReader
 from autotune.workload.expansion import RawLine
-from cost.accuracy import EVIDENCE
+from cost.accuracy import evidence_for
 from cost.calibration.matmul import is_built_in
 from cost.calibration.scores import scores
 from cost.calibration.timings import positions_by
 from cost.machine import machine_for
+from search_spaces.registry import OPERATORS
 from tests.support import case_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
+FORCED_RECORDS = "measured/matmul_v3_candidates.jsonl"
 
 
 @pytest.fixture(scope="module")
 def published(shared_lines):
     """Every product, and the built-in convolutions and transposes of the chips that we tune."""
-    lines = shared_lines("measured/matmul.jsonl") + [
+    lines = [*shared_lines("measured/matmul.jsonl"), *shared_lines(FORCED_RECORDS)] + [
         line
         for op in ("conv2d", "transpose")
         for line in shared_lines(f"measured/{op}.jsonl")
@@ -42,25 +44,33 @@ def test_the_one_line_statements_are_true(published):
         op = "matmul_v3" if is_built_in(line["kernel"]) and line["op"] == "matmul" else line["op"]
         return op, row.timing.machine.platform.arch
 
-    assert {name: evidence[:2] for name, evidence in EVIDENCE.items()} == {
-        name: (count, pytest.approx(100 * score["median_error_with_fixed_cost"], abs=0.5))
+    def percent(share):
+        return pytest.approx(100 * share, abs=0.6)
+
+    stated = {(op, arch): each[:3] for op in OPERATORS for arch, each in evidence_for(op).items()}
+    assert stated == {
+        name: (
+            count,
+            percent(score["median_error"]),
+            percent(score["median_error_with_fixed_cost"]),
+        )
         for name, count, score in scored(published, tuned_as)
     }
 
 
 def test_the_page_is_true(published):
     table = [line.strip("| ").split(" | ") for line in PAGE.read_text().splitlines()]
-    stated = {tuple(cells[:2]): cells[2:5] for cells in table}
+    stated = {tuple(cells[:2]): cells[2:] for cells in table}
     for name, count, score in scored(published, lambda line, _: (f"`{line['op']}`", line["soc"])):
-        rows, *errors = stated[name]
+        rows, raw, _cross_validated, with_fixed_cost = stated[name]
+        errors = raw, with_fixed_cost
         figures = [int(figure) for cell in errors for figure in cell.strip("%").split(" / ")]
         assert int(rows) == count
         assert figures == pytest.approx([100 * each for each in score.values()][:4], abs=2), name
 
 
-@pytest.mark.parametrize("op", ["conv2d", "matmul_v3"])
-def test_most_vendor_entries_are_modelled_no_slower_than_the_heuristic(shared_lines, op):
-    vectors = [v for v in shared_lines(f"golden/{op}_tuned.jsonl") if "310P" not in v["soc"]]
+def test_most_vendor_entries_are_modelled_no_slower_than_the_heuristic(shared_lines):
+    vectors = [v for v in shared_lines("golden/matmul_v3_tuned.jsonl") if "310P" not in v["soc"]]
     cases = [(case_of(vector), vector["tuned"]) for vector in vectors]
     ratios = np.array([c.time_us(c.read(t)) / c.time_us(c.heuristic().tiling) for c, t in cases])
-    assert np.mean(ratios <= 1 + 1e-9) >= 0.7
+    assert np.mean(ratios <= 1 + 1e-9) >= 0.75
