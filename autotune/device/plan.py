@@ -118,13 +118,24 @@ def _time_by_command(kit: Kit, text: str, recorder: _Recorder, observer: Observe
 
 
 def _time_on_npu(kit: Kit, recorder: _Recorder, observer: Observer) -> None:
-    if not kit.problems:
-        return
+    if kit.problems:
+        with _temporary_session(kit, observer) as session:
+            session.check(probe_profiler=True)
+            session.run(on_line=lambda line: recorder.store(read_facts(line)[1]))
+
+
+def _require_npu() -> None:
+    """Asks a new process, as the kit will, so that the tuner never imports torch."""
+    empty = Kit(KIT_METHOD, {}, None, None, DEFAULT_REPEATS, DEFAULT_TIMEOUT_SECONDS, [])
+    with _temporary_session(empty, Observer(lambda _: None, lambda *_: None)) as session:
+        session.require_npu()
+
+
+@contextmanager
+def _temporary_session(kit: Kit, observer: Observer) -> Iterator[Session]:
     with tempfile.TemporaryDirectory(prefix="autotune-") as folder:
         write_runner(kit, Path(folder))
-        session = Session(kit, Path(folder), observer)
-        session.check(probe_profiler=True)
-        session.run(on_line=lambda line: recorder.store(read_facts(line)[1]))
+        yield Session(kit, Path(folder), observer)
 
 
 def _write_kit(kit: Kit, folder: Path, outcomes: list[Outcome], listener: Listener) -> None:
@@ -181,9 +192,11 @@ def device_plan(
             "--repeats and --measure-timeout must be above 0, "
             f"got {plan.repeats} and {plan.timeout_seconds:g}"
         )
-    if measure is not None and measure != ON_THIS_NPU:
-        with _as_our_error():
-            command_words(measure)
     if plan.folder:
         require_room(plan.folder)
+    with _as_our_error():
+        if measure == ON_THIS_NPU:
+            _require_npu()
+        elif measure is not None:
+            command_words(measure)
     return plan

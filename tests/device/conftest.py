@@ -1,10 +1,14 @@
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from autotune.device.kit.runner.main import main
+from tests.conftest import Result
 
 STAND_INS = Path(__file__).with_name("stand_ins")
 
@@ -21,6 +25,7 @@ class StandInHost:
         self._settings.write_text(json.dumps(host | changes))
 
     def run(self, kit, *options):
+        """As a user would, with a new interpreter for each round."""
         command = [sys.executable, Path(kit, "run.py"), *options]
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
@@ -28,6 +33,42 @@ class StandInHost:
     def trace(self):
         lines = self._settings.with_suffix(".trace").read_text().splitlines()
         return [json.loads(line) for line in lines]
+
+
+class ForkedWorker:
+    """Stands in for a worker's Popen. A fork starts ten times as fast as an interpreter."""
+
+    def __init__(self, words, env, **_):
+        def work():
+            os.setsid()
+            os.environ.clear()
+            os.environ.update(env)
+            sys.path[:0] = env["PYTHONPATH"].split(os.pathsep)
+            sys.argv = words[1:]
+            sys.exit(main(Path(words[1]).parent))
+
+        self._process = multiprocessing.get_context("fork").Process(target=work)
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        return self.poll()
+
+
+@pytest.fixture
+def run_forked(host, monkeypatch, capsys):
+    """Runs a kit in this process. Its workers, and those of `--measure npu`, are forked."""
+    monkeypatch.setattr("subprocess.Popen", ForkedWorker)
+
+    def run(kit, *options):
+        monkeypatch.setattr("sys.argv", ["run.py", *options])
+        return Result(main(Path(kit).resolve()), *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

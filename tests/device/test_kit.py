@@ -1,4 +1,4 @@
-"""From `tune` to `export`, through a kit's real processes and a stand-in for torch_npu."""
+"""From `tune` to `export`, through a kit's processes and a stand-in for torch_npu."""
 
 import shutil
 import sys
@@ -11,6 +11,7 @@ from autotune.device.kit.runner.manifest import Kit, KitError
 from results_db import Repository
 from tests.support import SOC_950, write_lines
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 SOC = ("--soc", "Ascend910B3")
 
 
@@ -33,7 +34,8 @@ def statuses(known):
     return {run.status for run in known.measurements if not run.is_baseline}
 
 
-def test_planted_behaviour_is_found_barred_or_reported(cli, host):
+@pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
+def test_planted_behaviour_is_found_barred_or_reported(cli, host, run_forked, old):
     layers = products(32, 48, 64, 80, 96, 112, 128, 144)
     cli("tune", layers, *SOC, "--write-candidates", "made", "--top", 2)
     kit = shutil.move("made", "moved elsewhere")
@@ -41,19 +43,21 @@ def test_planted_behaviour_is_found_barred_or_reported(cli, host):
     host.describe(
         entries={entry(kit, name, 2): does for name, does in plants.items()},
         problems={"112": "miss", "128": "MatMulV2"},
+        old=old,
     )
-    run = host.run(kit, "--timeout", "1.5")
-    assert run.returncode == 0, run.stderr
-    assert " left" in run.stderr
+    run = run_forked(kit, "--timeout", "1.5")
+    assert run.status == 0, run.err
+    assert " left" in run.err
     imported = cli("import", f"{kit}/results.jsonl")
     assert imported.status == 0
     known = stored()
     assert {name: statuses(each) - {"ok"} for name, each in known.items()} == {
         **{"m32": set(), "m48": {"wrong"}, "m64": {"crash"}, "m80": {"timeout"}},
-        **{"m96": {"wrong"}, "m112": {"miss"}, "m128": {"miss"}, "m144": set()},
+        **{"m96": {"wrong"}, "m112": {"miss"}, "m144": set()},
+        "m128": set() if old else {"miss"},  # Only a profile shows the kernel.
     }
-    assert "CANN runs MatMulV2 for this problem" in run.stderr
-    assert [each.kernel for each in known["m128"].sightings] == ["MatMulV2"]
+    assert "runs MatMulV2" in run.err
+    assert ("does not have the 20 cube cores" in run.err) == old
     timed = [each for each in known["m32"].measurements if not each.is_baseline]
     assert {(each.proof, each.cann, each.cache) for each in timed} == {("hit", "8.1.RC1", "cold")}
 
@@ -61,7 +65,8 @@ def test_planted_behaviour_is_found_barred_or_reported(cli, host):
     assert [line["name"] for line in lines if line["verdict"] == "measured"] == ["m32"]
     assert lines[0]["measured"]["speedup"] == pytest.approx(1.2, rel=0.01)
     assert lines[0]["measured"]["baseline_us"] == pytest.approx(30, rel=0.01)  # Warm, it takes 20.
-    assert [line["reach"] for line in lines] == ["yes"] * 6 + ["no", "yes"]
+    assert [line["reach"] for line in lines[:5]] == ["yes"] * 5
+    assert lines[6]["reach"] == ("unlikely" if old else "no")
     cli("export", "--format", "cann", "--out", "bank")
     [bank] = Path("bank").rglob("*_runtime_kb.json")
     exported = bank.read_text().splitlines()
@@ -71,7 +76,7 @@ def test_planted_behaviour_is_found_barred_or_reported(cli, host):
     assert stored() == known
 
 
-def test_an_old_torch_npu_is_timed_with_events_and_resumes_after_sigkill(cli, host):
+def test_an_old_torch_npu_is_timed_with_events_and_resumes_after_sigkill(cli, host, request):
     layers = products(64, 48, 32, weight_sets=1, trans_b=True, bias=True, b_format="NZ")
     cli("tune", layers, *SOC, "--write-candidates", "kit", "--top", 1, "--cann", "8.1")
     order = [each.name for each in Kit.read(Path("kit")).problems]
@@ -80,10 +85,9 @@ def test_an_old_torch_npu_is_timed_with_events_and_resumes_after_sigkill(cli, ho
     assert host.run("kit").returncode == -9
     assert "was interrupted" in cli("import", "kit").err
     assert statuses(stored()[order[0]]) == {"ok"}
-    resumed = host.run("kit")
-    assert "core count not checked" in resumed.stdout
-    assert resumed.returncode == 0
-    cli("import", "kit")
+    resumed = request.getfixturevalue("run_forked")("kit")
+    assert (resumed.status, "core count not checked" in resumed.out) == (0, True)
+    assert cli("import", "kit").err == ""
     known = stored()
     assert [statuses(known[name]) for name in order] == [{"ok"}] * 3
     # Timed twice as a baseline and once as a candidate: the kill repeated nothing.
@@ -95,7 +99,35 @@ def test_an_old_torch_npu_is_timed_with_events_and_resumes_after_sigkill(cli, ho
     assert times == pytest.approx((20, 16), rel=0.01)  # A launch takes the host 30.
 
 
-def test_a_broken_device_blames_no_tiling(cli, host, monkeypatch):
+HOSTS = {  # What each offers; then the timer, and the baseline's time. A launch takes the host 30.
+    "a_profile_without_shapes": ({"profile_has": "abs"}, "profiler", 20),
+    "a_profile_of_products_alone": ({"profile_has": "shapes"}, "profiler", 20),
+    "a_profile_that_cannot_be_parted": ({"profile_has": "neither"}, "events", 20),
+    "launches_that_wait": ({"old": True, "blocking": True}, "events", 50),
+}
+
+
+@pytest.mark.parametrize(("offers", "timer", "time_us"), HOSTS.values(), ids=HOSTS)
+def test_any_host_gives_a_time_and_says_if_it_is_in_doubt(
+    cli, host, run_forked, offers, timer, time_us
+):
+    host.describe(**offers)
+    cli("tune", products(32, weight_sets=1), *SOC, "--measure", "npu", "--top", 1)
+    runs = stored()["m32"].measurements
+    assert [run.method.split()[-1] for run in runs] == [timer] * 3
+    for run in runs:
+        assert run.samples_us == pytest.approx([time_us] * 10, rel=0.02)
+        assert ("may include Python's" in run.detail) == (time_us > 20)
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["new", "old"])
+def test_noisy_launches_get_more_samples(cli, host, run_forked, old):
+    host.describe(old=old, jitter=0.08)
+    cli("tune", products(32), *SOC, "--measure", "npu", "--top", 1)
+    assert {len(run.samples_us) for run in stored()["m32"].measurements} == {40}
+
+
+def test_a_broken_device_blames_no_tiling(cli, host, run_forked, monkeypatch):
     monkeypatch.setattr("autotune.device.kit.runner.rounds._RECOVERY_PAUSES_SECONDS", [0])
     arguments = ("tune", products(32), *SOC, "--top", 1)
     cli(*arguments, "--write-candidates", "kit")
@@ -125,7 +157,7 @@ CALLS = {
 @pytest.mark.parametrize(
     ("soc", "cores", "proof"), [(SOC_950, 32, "hit"), ("Ascend910B3", 20, "unproven")]
 )
-def test_every_operator_is_called_in_one_step(cli, host, soc, cores, proof):
+def test_every_operator_is_called_in_one_step(cli, host, run_forked, soc, cores, proof):
     host.describe(soc=soc, cores=cores, cann="9.1.0")
     named = (line | {"name": str(place)} for place, line in enumerate(CALLS[soc]))
     layers = write_lines(Path("layers.jsonl"), *named)
@@ -160,6 +192,8 @@ def test_check_does_nothing_else_and_needs_torch_npu(cli, host, monkeypatch):
     run = host.run("kit")
     [line] = run.stderr.splitlines()
     assert (run.returncode, "torch_npu cannot be imported" in line) == (2, True)
+    at_once = cli("tune", products(32), *SOC, "--measure", "npu", "--db", "new.db")
+    assert (at_once.status, at_once.err.strip(), Path("new.db").exists()) == (2, line, False)
 
 
 def test_the_header_route_runs_the_users_command(cli, host, monkeypatch):

@@ -51,7 +51,8 @@ class Device:
 
     def scales(self, length: int, dtype: str, typical: float) -> Any:
         """Positive values near `typical`."""
-        return ((self.torch.randn((length,)).abs() + 0.25) * typical).to(self.dtype(dtype)).npu()
+        percents = self.torch.randint(50, 150, (length,), dtype=self.dtype("int32"))
+        return (percents.float() * (typical / 100)).to(self.dtype(dtype)).npu()
 
     def matrix(
         self,

@@ -89,5 +89,5 @@ def problems_for(kit: Kit, host: Host) -> list[int]:
     raise KitError(
         f"this host is {host}, but the kit is for {' or '.join(chips)}"
         + (f" and CANN {kit.cann}" if kit.cann else "")
-        + f"; rerun `autotune tune` with {' '.join(options)} and a new --write-candidates folder"
+        + f"; rerun `autotune tune` with {' '.join(options)}"
     )

@@ -20,6 +20,7 @@ from typing import Any, Callable, Iterator, Mapping
 from .children import child_process, last_words
 from .identity import Host
 from .manifest import Kit, Result, Trial, write_banks
+from .profiling import Profiling
 from .proof import phrases_logged
 from .worker import Job
 
@@ -45,7 +46,7 @@ class Report:
     exited_cleanly: bool = False
     logged: dict[Trial, list[str]] = field(default_factory=dict)
     host: Host | None = None
-    parse_seconds: float | None = None  # None unless a probe found the profiler working.
+    profiling: Profiling | None = None  # None unless a probe found the profiler working.
 
 
 class _Watch:
@@ -75,7 +76,7 @@ class _Watch:
         elif kind == "host":
             self.report.host = Host(*event["host"])
         elif kind == "profiled":
-            self.report.parse_seconds = event["parse_seconds"]
+            self.report.profiling = Profiling(*event["profiling"])
         elif kind == "error":
             self.report.error = event["detail"]
 
@@ -108,7 +109,7 @@ class _Watch:
 class Launcher:
     def __init__(self, kit: Kit, folder: Path, device: int, references: Path) -> None:
         self._kit, self._folder, self._device, self._references = kit, folder, device, references
-        self.parse_seconds = 0.0
+        self.profiling: Profiling | None = None
 
     def run(
         self,
@@ -120,7 +121,7 @@ class Launcher:
         limits = limits or {}
         longest = min(max(limits.values(), default=_PATIENCE_SECONDS), _LONGEST_SECONDS)
         references = str(self._references)
-        job = Job(step, list(limits), self._device, references, longest + 1, self.parse_seconds)
+        job = Job(step, list(limits), self._device, references, longest + 1, self.profiling)
         watch = _Watch(limits, on_success)
         with tempfile.TemporaryDirectory(prefix="autotune-") as name:
             scratch = Path(name).resolve()

@@ -12,10 +12,10 @@ from .manifest import Kit, Trial
 from .operators import Operator, operator_of
 
 _OURS = "Found in custom repo"
-_OTHER_KEY = "CANN asked for another key, as it does after changing a format or a type"
+OTHER_KEY = "CANN probably asked for another key, as it does after changing a format or a type"
 _LOADER_MISSES = {
     "Found in builtin repo": "CANN used the vendor's own entry, so it did not load ours",
-    "Not found in custom or built-in repo": _OTHER_KEY,
+    "Not found in custom or built-in repo": OTHER_KEY,
 }
 # These concern a whole file, and so explain every miss of the process.
 _FILE_FAULTS = {
@@ -93,7 +93,6 @@ def judge(
     if used_an_entry:
         return Proof("hit")
     if operator.query_phrase in logged:
-        return Proof(
-            "miss", cause_among(_FILE_FAULTS) or f"no entry was found; likely, {_OTHER_KEY}"
-        )
-    return Proof("unproven", "CANN logged nothing about its bank")
+        return Proof("miss", cause_among(_FILE_FAULTS) or OTHER_KEY)
+    hint = f", as when it runs {operator.rivals[0]}" if operator.rivals and not kernel else ""
+    return Proof("unproven", f"CANN logged nothing about its bank{hint}")

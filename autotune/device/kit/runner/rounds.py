@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Iterable
 
 from .harness import Harness
-from .identity import is_earlier
+from .identity import Host, is_earlier
 from .journal import COMMAND_STAGE, Entry, Journal
 from .launcher import Launcher, Report
 from .manifest import FAILURES, Kit, KitError, Result, Trial, baseline_of, is_baseline
 from .operators import operator_of
-from .proof import Proof, judge
+from .proof import OTHER_KEY, Proof, judge
 
 # A candidate has hung once it takes this much longer than its baseline did.
 _HANG_MARGIN_SECONDS, _HANG_FACTOR = 20, 20
@@ -24,9 +24,11 @@ BASELINE_PROOF = "baseline proof"
 
 
 class Rounds:
-    def __init__(self, kit: Kit, journal: Journal, launcher: Launcher, timer: str) -> None:
+    def __init__(
+        self, kit: Kit, journal: Journal, launcher: Launcher, timer: str, host: Host
+    ) -> None:
         self._kit, self._journal, self._launcher = kit, journal, launcher
-        self._timer = timer
+        self._timer, self._host = timer, host
         self._harness = Harness(kit, "the NPU")
         self._entries: dict[Trial, dict[str, Entry]] = defaultdict(dict)  # Then by stage.
         self._doubts: Counter[Trial | None] = Counter()
@@ -130,26 +132,34 @@ class Rounds:
         )
 
     def _keep_proof(self, stage: str, result: Result, logged: list[str]) -> None:
-        problem = self._kit.problems[result.trial.problem]
-        operator = operator_of(problem)
+        operator = operator_of(self._kit.problems[result.trial.problem])
         if operator.hit_phrase in logged or operator.query_phrase in logged:
             result = replace(result, kernel=operator.kernel)
         if not is_baseline(self._kit, result.trial):
             baselines = self._baseline_entries(result.trial)
             by_baseline = [phrase for entry in baselines for phrase in entry.logged]
             kernel = next(filter(None, (each.result.kernel for each in reversed(baselines))), None)
-            proof = judge(operator, logged, by_baseline, kernel)
-            if proof.verdict != "hit" and is_earlier(self._journal.cann, problem.read_since):
-                proof = Proof("miss", f"CANN reads this bank only from {problem.read_since}")
+            proof = self._on_this_host(result.trial, judge(operator, logged, by_baseline, kernel))
             result = replace(result, proof=proof.verdict, detail=proof.cause)
             if proof.verdict == "miss":
                 result = replace(result, status="miss", kernel=kernel)
         self._keep(stage, result, logged)
 
+    def _on_this_host(self, trial: Trial, proof: Proof) -> Proof:
+        """Adds the causes of a miss that no log shows."""
+        problem = self._kit.problems[trial.problem]
+        if proof.verdict != "hit" and is_earlier(self._journal.cann, problem.read_since):
+            return Proof("miss", f"CANN reads this bank only from {problem.read_since}")
+        if proof.cause == OTHER_KEY and self._host.cores is None:
+            cores = f"this chip does not have the {problem.cores} cube cores that name the bank"
+            return Proof("miss", f"{OTHER_KEY}, or {cores}")
+        return proof
+
     def _keep_time(self, stage: str, result: Result) -> None:
         proof = next(iter(self._entries[result.trial].values())).result
         kernel = result.kernel or proof.kernel
-        self._keep(stage, replace(result, proof=proof.proof, detail=proof.detail, kernel=kernel))
+        detail = "; ".join(filter(None, (proof.detail, result.detail)))
+        self._keep(stage, replace(result, proof=proof.proof, detail=detail, kernel=kernel))
 
     def _keep(self, stage: str, result: Result, logged: Iterable[str] = ()) -> None:
         entry = Entry(stage, f"{self._kit.method}, {self._timer}", result, list(logged))

@@ -29,13 +29,15 @@ class Session:
         self._launcher = Launcher(kit, folder, device, self._references)
         self.host: Host | None = None
         self._problems = list(range(len(kit.problems)))
-        self._can_profile = False
+
+    def require_npu(self) -> None:
+        if (report := self._launcher.run("identify")).host is None:
+            raise KitError(report.error)
 
     def check(self, probe_profiler: bool) -> None:
         """A kit that only runs the user's command can do without torch_npu."""
         report = self._launcher.run("probe" if probe_profiler else "identify")
-        self.host, self._can_profile = report.host, report.parse_seconds is not None
-        self._launcher.parse_seconds = report.parse_seconds or 0.0
+        self.host, self._launcher.profiling = report.host, report.profiling
         if self.host:
             self._problems = problems_for(self._kit, self.host)
             if others := len(self._kit.problems) - len(self._problems):
@@ -52,7 +54,9 @@ class Session:
             command_words(kit.command)
         elif len(by_command) == len(obstacles):
             cause = obstacles[by_command[0]]
-            raise KitError(f"every problem needs `--measure COMMAND`, the first since {cause}")
+            raise KitError(
+                f"every problem needs `--measure COMMAND` (the first one because {cause})"
+            )
         self._references.mkdir(parents=True, exist_ok=True)
         with self._alone():
             soc, cann = (self.host.soc, self.host.cann) if self.host else (None, None)
@@ -77,7 +81,9 @@ class Session:
             yield
 
     def _time_on_npu(self, journal: Journal, problems: list[int]) -> None:
-        timer = "profiler" if self._can_profile else "events"
+        if self.host is None:
+            return
+        timer = "profiler" if self._launcher.profiling else "events"
         earlier = {each.method for each in journal.entries if each.result.samples_us}
         if f"{self._kit.method}, events" in earlier:
             timer = "events"
@@ -86,7 +92,7 @@ class Session:
                 "this run began with the profiler, whose times do not compare with events; "
                 f"put msprof on PATH, or delete {self._folder / WORK_FOLDER} to start again"
             )
-        rounds = Rounds(self._kit, journal, self._launcher, timer)
+        rounds = Rounds(self._kit, journal, self._launcher, timer, self.host)
         groups = groups_with_distinct_keys(self._kit, problems)
         planned = [stage for group in groups for stage in stages(self._kit, rounds, group)]
         for done, stage in enumerate(planned):

@@ -28,13 +28,14 @@ class ProgressLine:
             self._step_seconds.append(seconds)
         elif done < total:
             return
-        line = f"{done} of {total} rounds done"
+        line = f"{done} of {total} steps done"
         if self._step_seconds and done < total:
             left = (total - done) * sum(self._step_seconds) / len(self._step_seconds)
             line += f", about {f'{left / 60:.0f} min' if left > 90 else f'{left:.0f} s'} left"
         if total:
-            end = "\r" if sys.stderr.isatty() and done < total else "\n"
-            print(line.ljust(50), end=end, file=sys.stderr, flush=True)
+            in_place = sys.stderr.isatty()
+            end = "\r" if in_place and done < total else "\n"
+            print(line.ljust(50) if in_place else line, end=end, file=sys.stderr, flush=True)
 
 
 def say(message: str) -> None:
@@ -44,13 +45,17 @@ def say(message: str) -> None:
 def summarise(kit: Kit, journal: Journal) -> None:
     results = [entry.result for entry in journal.entries]
     counts: Counter[str] = Counter()
-    for trial, result in {result.trial: result for result in results}.items():
+    remarks: dict[tuple[int, str], list[str]] = {}
+    for trial, result in sorted({result.trial: result for result in results}.items()):
         subject = "the baseline" if is_baseline(kit, trial) else f"candidate {trial.tiling}"
-        if not result.ok:
-            say(f"{kit.problems[trial.problem].name}: {subject}: {result.status} ({result.detail})")
+        if not result.ok or result.detail:
+            remark = f"{_outcome(result)} ({result.detail})"
+            remarks.setdefault((trial.problem, remark), []).append(subject)
         if not is_baseline(kit, trial):
-            timed = "timed but unproven" if result.proof == "unproven" else "timed"
-            counts[timed if result.ok else result.status] += 1
+            counts[_outcome(result)] += 1
+    for (problem, remark), subjects in remarks.items():
+        who = subjects[0] + (f" and {len(subjects) - 1} more" if subjects[1:] else "")
+        say(f"{kit.problems[problem].name}: {who}: {remark}")
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     print(f"Candidates: {tally or 'none was run'}.")
     if drifts := _drifts([result for result in results if is_baseline(kit, result.trial)]):
@@ -59,6 +64,11 @@ def summarise(kit: Kit, journal: Journal) -> None:
             f"and {max(drifts):.1%} at most."
         )
     print(f"Bring {journal.results_path} back, and run `autotune import` on it.")
+
+
+def _outcome(result: Result) -> str:
+    timed = "timed but unproven" if result.proof == "unproven" else "timed"
+    return timed if result.ok else result.status
 
 
 def _drifts(results: list[Result]) -> list[float]:

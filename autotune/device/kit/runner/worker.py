@@ -10,17 +10,20 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .children import LONGEST_DETAIL
 from .device import Device
+from .events import EventTimer
 from .identity import identify
 from .manifest import Kit, KitError, Result, Trial, baseline_of
 from .operators import Call, operator_of
 from .outputs import difference, output_of
+from .profiling import Kernel, Profiler, Profiling, find_profiling, is_whole
 from .proof import log_time
-from .timers import SAMPLES, Kernel, Subject, Timers, TimingError
+from .sampling import SAMPLES_PER_BATCH, Bench, Subject, TimingError, wants_more
 
 _ERROR_CODE = re.compile(r"error code is (\d+)")
 _TIMEOUT_CODES = ("507014", "507034", "507046")
@@ -28,6 +31,7 @@ _BLAMELESS_CODES = ("207001", "507008", "507033")  # No memory, or no usable dev
 _LOG_TICK_SECONDS = 0.002  # Keeps the log lines of neighbouring problems apart in time.
 # Parsing a profile is slow, but no time in it is safe until then. This bounds the share of both.
 _WORK_PER_PARSE = 3
+_UNQUEUED = "the times may include Python's, since launches could not be queued ahead"
 
 
 class Job(NamedTuple):
@@ -36,7 +40,7 @@ class Job(NamedTuple):
     device: int
     references: str  # The folder of the baselines' outputs.
     limit_seconds: float
-    parse_seconds: float  # What parsing a profile last took.
+    profiling: Profiling | None
 
 
 class Worker:
@@ -44,12 +48,14 @@ class Worker:
         self._kit, self._job, self._folder, self._parent = kit, job, folder, parent
         self._trial: Trial | None = None
         self._launched_at: float | None = None
+        self._problems = [kit.problems[trial.problem] for trial in job.trials]
 
     def work(self) -> None:
         """After an error the device runs nothing more, so the process leaves at once."""
         try:
             self._device = Device(self._job.device)
-            with suppress(AttributeError):  # Without it, a hung kernel lasts for nine minutes.
+            # Only later releases have this. Without it, a hung kernel lasts for nine minutes.
+            with suppress(AttributeError, RuntimeError):
                 self._device.npu.set_op_timeout_ms(int(1000 * self._job.limit_seconds))
             getattr(self, f"_{self._job.step}")()
         except Exception as error:
@@ -95,27 +101,22 @@ class Worker:
     def _seconds(self) -> float:
         return time.monotonic() - (self._launched_at or 0.0)
 
-    def _timers(self) -> Timers:
-        problems = [self._kit.problems[trial.problem] for trial in self._job.trials]
-        return Timers(self._device, problems, self._folder)
+    @cached_property
+    def _bench(self) -> Bench:
+        return Bench(self._device, max(problem.l2_bytes for problem in self._problems))
 
     def _identify(self) -> None:
         self._say("host", host=identify(self._device))
 
     def _ping(self) -> None:
-        self._timers().mark()
+        self._device.zeros((16,), "float16").abs()
         self._device.npu.synchronize()
 
     def _probe(self) -> None:
         """Also finds out whether the profiler works here."""
         self._identify()
-        timers, device = self._timers(), self._device
-        square = device.zeros((32, 32), "float16")
-        with timers.profile() as samples:
-            timers.run_marked(Subject(lambda: device.torch.mm(square, square), None))
-            closed_at = time.monotonic()
-        if len(samples) == SAMPLES and all(samples):
-            self._say("profiled", parse_seconds=time.monotonic() - closed_at)
+        if profiling := find_profiling(self._device, self._folder):
+            self._say("profiled", profiling=profiling)
 
     def _proof(self) -> None:
         for trial in self._job.trials:
@@ -143,42 +144,48 @@ class Worker:
             return Result(trial, "wrong", detail=fault)
         return Result(trial, "ok", seconds=self._seconds())
 
-    def _warmed_up(self, timers: Timers, trial: Trial) -> Subject:
-        subject = timers.subject(self._prepare(trial), self._kit.problems[trial.problem].cache)
+    def _warmed_up(self, trial: Trial) -> Subject:
+        subject = self._bench.subject(self._prepare(trial), self._kit.problems[trial.problem].cache)
         self._announce_launch()
-        timers.warm_up(subject)
+        self._bench.warm_up(subject)
         return subject
 
     def _events(self) -> None:
-        timers = self._timers()
+        timer = EventTimer(self._device)
         for trial in self._job.trials:
-            subject = self._warmed_up(timers, trial)
-            samples_us = [timers.event_sample_us(subject) for _ in range(SAMPLES)]
-            if min(samples_us) <= 0:
-                raise TimingError("the events gave no time")
-            self._report(Result(trial, "ok", samples_us, seconds=self._seconds()))
+            subject, result = self._warmed_up(trial), Result(trial, "ok")
+            while wants_more(result.samples_us):
+                if (batch_us := timer.queued_batch_us(subject)) is None:
+                    batch_us, result.detail = timer.unqueued_batch_us(subject), _UNQUEUED
+                result.samples_us += batch_us
+            result.seconds = self._seconds()
+            self._report(result)
 
     def _profiler(self) -> None:
-        timers, waiting = self._timers(), list(self._job.trials)
-        parse_seconds = self._job.parse_seconds
+        assert self._job.profiling is not None
+        marker, parse_seconds = self._job.profiling
+        profiler = Profiler(self._device, marker, self._problems, self._folder)
+        waiting = [Result(trial, "ok") for trial in self._job.trials]
         while waiting:
-            seconds: dict[Trial, float] = {}
-            with timers.profile() as samples:
+            profiled: list[Result] = []
+            with profiler.profile() as samples:
                 until = time.monotonic() + _WORK_PER_PARSE * parse_seconds
-                while waiting and (not seconds or time.monotonic() < until):
-                    trial = waiting.pop(0)
-                    timers.run_marked(self._warmed_up(timers, trial))
-                    seconds[trial] = self._seconds()
+                while waiting and (not profiled or time.monotonic() < until):
+                    profiled.append(result := waiting.pop(0))
+                    profiler.run_batch(self._warmed_up(result.trial))
+                    result.seconds = self._seconds()
                 self._turn_to(None)
-                closed_at = time.monotonic()
-            parse_seconds = time.monotonic() - closed_at
-            if len(samples) != SAMPLES * len(seconds) or not all(samples):
+            parse_seconds = profiler.parse_seconds
+            if not is_whole(samples, batches=len(profiled)):
                 raise TimingError("the profile lacks some launches; try run.py --events")
-            for place, trial in enumerate(seconds):
-                own = samples[place * SAMPLES : (place + 1) * SAMPLES]
-                times_us = [sum(kernel.duration_us for kernel in sample) for sample in own]
-                kernel = self._main_kernel(trial, own[0])
-                self._report(Result(trial, "ok", times_us, kernel=kernel, seconds=seconds[trial]))
+            for result in profiled:
+                batch, samples = samples[:SAMPLES_PER_BATCH], samples[SAMPLES_PER_BATCH:]
+                result.samples_us += [sum(each.duration_us for each in sample) for sample in batch]
+                result.kernel = self._main_kernel(result.trial, batch[0])
+                if wants_more(result.samples_us):
+                    waiting.insert(0, result)
+                else:
+                    self._report(result)
 
     def _main_kernel(self, trial: Trial, kernels: list[Kernel]) -> str:
         """A call may also launch casts and changes of format, which can even take longer."""

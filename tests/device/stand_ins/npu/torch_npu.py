@@ -3,7 +3,9 @@
 The JSON file that STAND_IN_NPU names describes the host, and plants behaviour: `entries` says what
 a bank line does, and `problems` what a problem does, by the size that `_launch` calls its label.
 `noise` is how far times scatter between processes. An `old` host lacks the later calls, the
-loader's log lines and the profiler. Each process and first call adds a line to a trace beside it.
+loader's log lines and the profiler. A profile has the kernels of `abs` or the inputs' shapes, as
+`profile_has` says. `jitter` scatters single launches, and a `blocking` launch waits.
+Each process and first call adds a line to a trace beside it.
 """
 
 import csv
@@ -27,6 +29,8 @@ _OLD = _HOST.get("old", False)
 _LOGS = "OP=0" in os.environ.get("ASCEND_MODULE_LOG_LEVEL", "")
 _LAUNCH_US, _BASELINE_US = 30.0, 20.0  # Python is slower than the kernel, so events need care.
 _COLD_FACTOR = 1.5
+_JITTER = _HOST.get("jitter", 0.002)
+_PROFILE_HAS = _HOST.get("profile_has", "abs")
 _PHRASES = {  # What each kernel's tiler logs on a hit, and on a miss.
     "MatMulV3": ("Get tiling from repo success.", "start get tiling from repo."),
     "Conv2DV2": ("get tiling from knowledge_tiling.", "get tiling from fast_tiling."),
@@ -105,6 +109,21 @@ def _misbehave(planted, output):
         time.sleep(60)
 
 
+def _enqueue(kernel, duration_us, shapes):
+    _state.host_us += _LAUNCH_US
+    start_us = max(_state.host_us, _state.device_us)
+    _state.device_us = start_us + duration_us
+    _state.rows.append((kernel, f"{start_us}\t", duration_us, shapes))
+    if _HOST.get("blocking"):
+        _state.host_us = _state.device_us
+
+
+def _abs(self):
+    if _PROFILE_HAS == "abs":
+        _enqueue("Abs", 2.0, "N/A")
+    return abs(self)
+
+
 def _launch(kernel, key, label, compute, out=None):
     call = kernel, str(key), label
     if call not in _state.executors:
@@ -115,14 +134,13 @@ def _launch(kernel, key, label, compute, out=None):
     if _state.fault:
         return output if out is None else out
     _misbehave(planted, output)
-    duration_us = label**3 / 1e8 if label > 1000 else _BASELINE_US * luck * _random.gauss(1, 0.002)
+    duration_us = (
+        label**3 / 1e8 if label > 1000 else _BASELINE_US * luck * _random.gauss(1, _JITTER)
+    )
     duration_us /= planted if isinstance(planted, float) else 1
     if out is not None and _state.cold:  # A marker passes no `out`, and is too small to warm L2.
         duration_us, _state.cold = duration_us * _COLD_FACTOR, False
-    _state.host_us += _LAUNCH_US
-    start_us = max(_state.host_us, _state.device_us)
-    _state.device_us = start_us + duration_us
-    _state.rows.append((kernel, f"{start_us}\t", duration_us, f'"{key}"'))
+    _enqueue(kernel, duration_us, f'"{key}"' if _PROFILE_HAS == "shapes" else "N/A")
     if out is not None and planted != "unwritten":
         out[...] = output
     return output if out is None else out
@@ -268,6 +286,7 @@ if not _OLD:
     npu.set_op_timeout_ms = lambda timeout: None
 torch.version.cann = _HOST["cann"] if _OLD else "not known"
 torch.Tensor.npu, torch.Tensor.zero_ = lambda self: self, _zero
+torch.Tensor.abs = _abs
 torch.mm, torch.addmm, torch.nn.functional.conv2d = mm, addmm, conv2d
 torch.ops.aten.convolution_backward = convolution_backward
 _trace(process=os.getpid())
