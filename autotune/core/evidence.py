@@ -77,9 +77,15 @@ class _Contest(NamedTuple):
             noise = _scatter(self.baseline) + _scatter(self.candidate)
         return median(self.baseline) - median(self.candidate) > max(floor, noise)
 
+    @property
+    def is_open(self) -> bool:
+        """A kit saw a gain, but was interrupted or too noisy to be sure. Another kit may decide."""
+        seems_faster = median(self.baseline) > (1 + NOISE_FLOOR) * median(self.candidate)
+        return self.conditions.by_kit and seems_faster and not self.is_won
+
 
 class Evidence:
-    """The measurements under one CANN version and cache state. A gain must hold in all of them.
+    """The measurements under one CANN version and cache state. A gain must hold in all that decide.
 
     A tiling that failed is barred under every version and cache state.
     """
@@ -162,7 +168,8 @@ class Evidence:
 
     def is_no_gain(self, tiling: Record) -> bool:
         contests = self._contests(digest(tiling)) if self._samples else []
-        return not all(contest.is_won for contest in contests)
+        decided = [contest for contest in contests if not contest.is_open]
+        return not all(contest.is_won for contest in decided or contests)
 
     def objection(self, tiling: Record, is_repair: bool) -> str | None:
         """Why the device rules out a modelled winner."""
@@ -198,6 +205,12 @@ class Evidence:
             there = Evidence(self._all, self._todays_baseline, release, self._weight_sets)
             gains += [gain for gain in there.gains() if gain.cann][:1]
         return gains
+
+    def all_missed(self) -> bool:
+        """Whether CANN read none of the problem's entries when they were last tried."""
+        tried = [run for run in self._all if not run.is_baseline and is_under(run, self._cann)]
+        last = [run for run in tried if _Conditions.of(run) == _Conditions.of(tried[-1])]
+        return {run.status for run in last} == {"miss"}
 
     def notes(self, tiling: Record | None) -> list[str]:
         """What a reader should know beside the verdict on the chosen or modelled tiling."""

@@ -25,15 +25,25 @@ def rounds(tiling, *times_us):
     return [run(tiling, [time_us] * 10, **KIT) for time_us in times_us]
 
 
+INTERRUPTED = rounds(BASELINE, 109) + rounds(CANDIDATE, 100)
+LATER_WIN = [
+    each | {"method": "device kit 2, events"}
+    for each in rounds(BASELINE, 109, 109, 109) + rounds(CANDIDATE, 100, 100, 100)
+]
 WINS = {
     "three_samples": ([run(BASELINE, [105] * 3), run(CANDIDATE, [100] * 3)], True),
     "two_samples": ([run(BASELINE, [109] * 3), run(CANDIDATE, [100] * 2)], False),
     "one_sample_above_a_tenth": ([run(BASELINE, [111]), run(CANDIDATE, [100])], True),
     "another_method": ([run(BASELINE, [200]), run(CANDIDATE, [100], method="other")], False),
-    "a_round_is_one_sample": (rounds(BASELINE, 109) + rounds(CANDIDATE, 100), False),
+    "a_round_is_one_sample": (INTERRUPTED, False),
     "steady_rounds": (
         rounds(BASELINE, 104.5, 105, 105.5) + rounds(CANDIDATE, 99.5, 100, 100),
         True,
+    ),
+    "an_interrupted_kit_vetoes_nothing": (INTERRUPTED + LATER_WIN, True),
+    "a_kit_that_saw_no_gain_does": (
+        rounds(BASELINE, 101) + rounds(CANDIDATE, 100) + LATER_WIN,
+        False,
     ),
     "drifting_rounds": (rounds(BASELINE, 102, 105, 108) + rounds(CANDIDATE, 99.5, 100, 100), False),
 }
