@@ -21,6 +21,7 @@ from results_db.facts import (
     StoredProblem,
     StoredRange,
     StoredWorkload,
+    digest,
 )
 from results_db.interchange import EXPORT_FILE, FORMAT_MARK, read_facts
 from results_db.kit_results import CANDIDATES_FILE, RESULTS_FILE, read_kit_results
@@ -99,14 +100,16 @@ def _tell_of_run(
 ) -> None:
     if not finished:
         listener.say(f"{path} is from a run that was interrupted; `python run.py` resumes it")
-    notes = []
+    failures: dict[tuple[str, str], tuple[str, str]] = {}  # By problem and tiling.
     for line in checked:
         match line.facts:
-            case [StoredProblem() as problem, Measurement() as run] if run.status != "ok":
+            case [_, Measurement(status="ok") as run]:  # A resumed run made up for the failure.
+                failures.pop((run.key, digest(run.tiling)), None)
+            case [StoredProblem() as problem, Measurement() as run]:
                 subject = "the baseline" if run.is_baseline else "a candidate"
-                detail = f" ({run.detail})" if run.detail else ""
-                notes.append((problem.name, f"{subject}: {run.status}{detail}"))
-    listener.say_grouped(dict.fromkeys(notes))
+                note = f"{subject}: {run.status}" + (f" ({run.detail})" if run.detail else "")
+                failures[run.key, digest(run.tiling)] = problem.name, note
+    listener.say_grouped(dict.fromkeys(failures.values()))
 
 
 def _files_in(folder: Path) -> tuple[list[Path], set[Path]]:
