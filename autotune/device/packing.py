@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from autotune.core.baselines import Incumbent, find_incumbent
+from autotune.core.baselines import Incumbent, bank_address, find_incumbent
 from autotune.core.evidence import Evidence, cache_state
 from autotune.core.outcome import Outcome
 from autotune.device.kit.runner.manifest import (
@@ -124,6 +124,22 @@ class Packer:
             tilings=tilings,
             bank_lines=bank_lines,
         )
+
+
+def worth_timing(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Of a language model's token counts that get one bank entry, the fewest and the most."""
+    entries: dict[object, list[Outcome]] = defaultdict(list)
+    for place, outcome in enumerate(outcomes):
+        entry, case = outcome.task.entry, outcome.task.case
+        address = entry.tokens and bank_address(case)
+        shared = address, case.platform, case.weight_sets, outcome.reach, entry.source
+        entries[shared if address else place].append(outcome)
+    ends = {
+        id(end(sharers, key=lambda each: each.task.entry.tokens or 0))
+        for sharers in entries.values()
+        for end in (min, max)
+    }
+    return [each for each in outcomes if id(each) in ends]
 
 
 def require_room(folder: Path) -> None:

@@ -17,7 +17,7 @@ from autotune.device.kit.runner.command import TimingCommand, command_words
 from autotune.device.kit.runner.manifest import Kit, KitError, Result, measurement_fields
 from autotune.device.kit.runner.operators import why_uncallable
 from autotune.device.kit.runner.session import Observer, Session
-from autotune.device.packing import Packer, require_room, write_listing, write_runner
+from autotune.device.packing import Packer, require_room, worth_timing, write_listing, write_runner
 from autotune.search.campaign import Campaign
 from autotune.workload.entry import Rejection
 from results_db import Repository
@@ -53,7 +53,14 @@ class DevicePlan:
         repository: Repository,
         listener: Listener,
     ) -> list[Outcome | Rejection]:
-        outcomes = [line for line in lines if isinstance(line, Outcome)]
+        tuned = [line for line in lines if isinstance(line, Outcome)]
+        outcomes = worth_timing(tuned)
+        if between := len(tuned) - len(outcomes):
+            listener.say(
+                "of token counts that share a bank key, only the smallest and the largest are "
+                f"timed; this leaves out {between} of {len(tuned)} problems",
+                "note",
+            )
 
         def kit_for(method: str | None) -> Kit:
             packer = Packer(campaign=campaign, repository=repository, top=self.top, method=method)

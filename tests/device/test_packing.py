@@ -87,3 +87,14 @@ def test_stored_times_fit_the_rates_and_a_second_kit_skips_them(cli):
         for kit in ("first", "second")
     )
     assert (len(second), first & second) == (4, set())
+
+
+def test_token_counts_with_one_bank_key_are_timed_at_their_ends(cli):
+    layer = {"op": "matmul_v3", "n": 256, "k": 512}
+    lines = (layer | {"name": str(rows), "m": rows, "tokens": rows} for rows in range(17, 33))
+    workload = write_lines(Path("steps.jsonl"), *lines)
+    run = cli("tune", workload, *SOC, "--write-candidates", "kit", "--top", 1)
+    problems = json.loads(Path("kit/kit.json").read_text())["problems"]
+    assert sorted(problem["name"] for problem in problems) == ["17", "31", "32"]
+    assert "leaves out 13 of 16 problems" in run.err
+    assert "no candidate left" not in run.err
