@@ -7,6 +7,6 @@ from autotune.cli import main
 from search_spaces.registry import OPERATORS, Registration
 
 OPERATORS["fill"] = Registration()
-for package in ("search_spaces", "cost.models", "cost.replay"):
+for package in ("search_spaces", "cost.models", "cost.replay", "results_db.header"):
     import_module(package).__path__.append(str(Path(__file__).with_name(package)))
 main()
