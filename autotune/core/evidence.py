@@ -153,7 +153,15 @@ class Evidence:
         timed = [run for run in self._runs_of(tiling) if run.status == "ok"]
         runs = [run for run in (*timed, *bars) if self._applies(run)]
         methods = {KIT_METHOD if _Conditions.of(run).by_kit else run.method for run in runs}
+        if method == KIT_METHOD and not bars and self._awaits_rematch(tiling):
+            return False
         return bool(runs) if method is None else method in methods
+
+    def _awaits_rematch(self, tiling: Record) -> bool:
+        """It seemed faster, but the run was interrupted before any candidate had won."""
+        contests = self._contests(digest(tiling))
+        unsure = [each.is_open and len(each.candidate) < ENOUGH_SAMPLES for each in contests]
+        return bool(unsure) and all(unsure) and not self.gains()
 
     def _contests(self, name: str) -> list[_Contest]:
         """Wherever both were timed, this tiling meets the fastest baseline."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autotune.core.evidence import Evidence
+from autotune.core.evidence import KIT_METHOD, Evidence
 from results_db.facts import Measurement
 from search_spaces.releases import Release
 
@@ -52,6 +52,11 @@ WINS = {
 @pytest.mark.parametrize(("runs", "wins"), WINS.values(), ids=WINS)
 def test_a_gain_must_exceed_the_noise(runs, wins):
     assert bool(evidence(runs).gains()) == wins
+
+
+def test_a_gain_that_an_interruption_left_open_is_timed_again():
+    assert not evidence(INTERRUPTED).is_settled(CANDIDATE, False, KIT_METHOD)
+    assert evidence(INTERRUPTED + LATER_WIN).is_settled(CANDIDATE, False, KIT_METHOD)
 
 
 GOOD = run(BASELINE, [100])
