@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from autotune.core.case import Case
 from autotune.core.evidence import NOISE_FLOOR
+from autotune.core.judging import Docket
 from autotune.core.sharing import is_looked_up, misfit, required_format, tiling_from
 from autotune.exchange.vetting import Vetting
 from autotune.serving.stock import Address, Item, Winner, served_winner
@@ -105,7 +106,7 @@ class _BankFile:
             winner = None
         if winner:
             self._winners[key].append(winner)
-        needs_results = winner or key in self.kept
+        needs_results = winner or key in self.kept or item.docket.known.measurements
         self._sharing[key].append(item if needs_results else item.without_results())
         return winner
 
@@ -162,11 +163,11 @@ class _BankFile:
     def _choose(self, winners: list[Winner], items: list[Item]) -> str | None:
         """The first served winner that suits every problem under this key."""
         objections, readers = [], [item for item in items if is_looked_up(item.docket.case)]
-        for item, tiling, _ in sorted(winners, key=lambda winner: not winner.measured):
-            case = item.docket.case
-            line = self._line(case, tiling)
+        for winner in sorted(winners, key=lambda each: not each.measured):
+            item, case = winner.item, winner.item.docket.case
+            line = self._line(case, winner.tiling)
             others = [other for other in readers if other.docket.case.key != case.key]
-            objection = next(self._objections(case, tiling, others), None)
+            objection = next(self._objections(winner, others), None)
             if objection and not self.vetting.allow_shared_keys:
                 objections.append((item, f"{objection} (--allow-shared-keys exports it anyway)"))
             elif self.vetting.passes(item):
@@ -177,8 +178,9 @@ class _BankFile:
             self.vetting.hold_back(item, objection)
         return None
 
-    def _objections(self, case: Case, tiling: Any, others: list[Item]) -> Iterator[str]:
-        knowledge = self.format.knowledge(case.problem, case.platform, tiling)
+    def _objections(self, winner: Winner, others: list[Item]) -> Iterator[str]:
+        case = winner.item.docket.case
+        knowledge = self.format.knowledge(case.problem, case.platform, winner.tiling)
         possible = self.format.sharers(case.problem, case.platform)
         for problem in dict.fromkeys((*(other.docket.case.problem for other in others), *possible)):
             sharer = replace(case, problem=problem)
@@ -186,11 +188,8 @@ class _BankFile:
                 yield f"{_covers(case, sharer)}, {why}"
         for other in others:
             sharer = other.docket.case
-            time_us = sharer.time_us(tiling_from(sharer, knowledge))
-            baseline = other.docket.todays_baseline[0]
-            to_match = inf if baseline.fault else baseline.time_us or inf
-            if time_us and time_us > to_match * (1 + NOISE_FLOOR):
-                yield f"{_covers(case, sharer)}, which it would slow down"
+            if harm := _harm(winner, other.docket, tiling_from(sharer, knowledge)):
+                yield f"{_covers(case, sharer)}, {harm}"
 
     def write(self) -> list[WrittenBank]:
         lines = self.kept | self.imported | self.ours
@@ -201,6 +200,27 @@ class _BankFile:
         write_bank(self.root, self.bank, (lines[key] for key in sorted(lines)))
         counts = len(self.ours), len(self.imported), len(self.kept)
         return [WrittenBank(self.path, *counts, self.format.hit_message, self.caveat)]
+
+
+def _harm(winner: Winner, sharer: Docket, tiling: Any) -> str | None:
+    """What the entry would do to another problem with its key, by the device before the model."""
+    slows = "which it would slow down"
+    if sharer.known.measurements:
+        evidence, record = sharer.evidence, sharer.case.write(tiling)
+        ask = evidence.failure if winner.measured else evidence.objection
+        if objection := ask(record, sharer.todays_baseline[0].fault is not None):
+            return f"for which, on the device, it {objection}"
+        if timed := evidence.timed(record):
+            return slows if timed.speedup < 1 - NOISE_FLOOR else None
+    # A modelled loss that the device has disproved at one size is no evidence at the next.
+    disproved = _slowdown(winner.item.docket, winner.tiling) if winner.measured else 0
+    return slows if _slowdown(sharer, tiling) > max(1, disproved) * (1 + NOISE_FLOOR) else None
+
+
+def _slowdown(docket: Docket, tiling: Any) -> float:
+    """The modelled time over the baseline's; 0 where there is none to compare."""
+    baseline = docket.todays_baseline[0]
+    return (docket.case.time_us(tiling) or 0) / (inf if baseline.fault else baseline.time_us or inf)
 
 
 def _covers(case: Case, sharer: Case) -> str:
