@@ -72,3 +72,27 @@ def test_ids_and_keys_equal_the_vendors(cli, shared, shared_lines):
     ids = [entry_id(layout, entry["info_dict"]) for entry in shared_lines(name)]
     assert ids == [2023814363, 3773661998]
     assert [line["status"] for line in cli("check", shared / name, "--json").lines] == ["ok", "ok"]
+
+
+FAST, EVEN = {"samples_us": [50.0] * 3}, {"samples_us": [100.0] * 3}
+# What the device says at 777 rows of the modelled winner and of a tiling on four cores.
+DEVICE_WORDS = {
+    "a_wrong_result": ([{"status": "wrong"}, EVEN], []),
+    "no_gain": ([EVEN, EVEN], []),
+    "a_win_that_the_model_denies": ([EVEN, FAST], [4]),
+}
+
+
+@pytest.mark.parametrize(("words", "exported_cores"), DEVICE_WORDS.values(), ids=DEVICE_WORDS)
+def test_the_device_speaks_for_every_problem_with_the_key(cli, tmp_path, words, exported_cores):
+    sizes = [MATMUL | {"m": rows, "tokens": rows} for rows in (777, 779)]
+    cli("tune", write_lines(tmp_path / "net.jsonl", *sizes), "--write-candidates", "kit")
+    listed = map(json.loads, (tmp_path / "kit/candidates.jsonl").read_text().splitlines())
+    baseline, winner, *_ = (line for line in listed if line["problem"]["fields"]["m"] == 777)
+    [modelled] = export(cli, tmp_path)[1]
+    slow = winner | {"tiling": winner["tiling"] | {"usedCoreNum": 4}}
+    timed = [line | word for line, word in zip((winner, slow), words, strict=True)]
+    cli("import", write_lines(tmp_path / "timed.jsonl", baseline | EVEN, *timed))
+    cores = [entry["knowledge"]["usedCoreNum"] for entry in export(cli, tmp_path)[1]]
+    assert modelled["knowledge"]["usedCoreNum"] > 4
+    assert cores == exported_cores
