@@ -44,7 +44,7 @@ class Anatomy:
     @property
     def decided(self) -> Record:
         """The record, less what the heuristic only logs."""
-        return self.case.write(self._tiling)
+        return self.record if self.source == "tuned" else self.case.write(self._tiling)
 
     @property
     def pipes_us(self) -> dict[str, float]:

@@ -32,6 +32,7 @@ _DECIMALS = 6
 class PageData:
     def __init__(self, report: Report) -> None:
         self._places: dict[Hashable, int] = {}
+        self._loads: dict[Hashable, Record] = {}
         self._verdicts = words.verdicts(report.request.policy)
         total_us = {
             id(finding): section.total.deployed_us
@@ -139,8 +140,10 @@ class PageData:
         return round(float(share), 3), self._once(occupancy(use))
 
     def _cores(self, shares: Sequence[float]) -> Record:
-        runs = [(share, len(list(run))) for share, run in groupby(map(_short, shares))]
-        return {"runs": runs, "text": self._once(core_loads(shares))}
+        runs = tuple((_short(share), len(list(run))) for share, run in groupby(shares))
+        if runs not in self._loads:
+            self._loads[runs] = {"runs": runs, "text": self._once(core_loads(shares))}
+        return self._loads[runs]
 
 
 def _short(value: float | None) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
+from autotune.core.baselines import Incumbent
 from autotune.core.judging import Docket, Policy, docket_of
 from autotune.core.outcome import Outcome, outcome_of
 from autotune.core.scope import Scope
@@ -11,6 +12,7 @@ from autotune.serving.workloads import remembered_tasks
 from autotune.workload.entry import Rejection
 from results_db import Repository
 from results_db.facts import SearchResult
+from results_db.repository import Knowledge
 from search_spaces.fields import Record
 
 NOT_TUNED = "not tuned yet; run `autotune tune` on the same input, chip and repository"
@@ -55,10 +57,18 @@ def recall_each(
 ) -> list[Outcome | Rejection]:
     known = repository.knowledge_of([line.case.key for line in lines if isinstance(line, Task)])
 
+    # One query for all is much quicker than one for each problem, and mostly finds nothing.
+    has_no_imports = len(known) > 1 and not repository.all_imported()
+
+    def docket(task: Task, own: Knowledge) -> Docket:
+        if has_no_imports and task.entry.tiling is None:
+            return Docket(task.case, Incumbent(), own, policy, task.entry.observed_kernel)
+        return docket_of(task, repository, own, policy)
+
     def recalled(task: Task) -> Outcome | Rejection:
         outcome, own = None, known[task.case.key]
         if own.results or own.measurements:
-            outcome = _chosen(task, docket_of(task, repository, own, policy))
+            outcome = _chosen(task, docket(task, own))
         return outcome or task.skip(NOT_TUNED)
 
     return [recalled(line) if isinstance(line, Task) else line for line in lines]

@@ -182,10 +182,10 @@ def test_microseconds_have_one_spelling(pages, page):
 def test_rows_are_built_as_needed_and_all_of_them_print(pages, page):
     page.goto((pages / "many.html").as_uri())
     rows = page.locator(".problem")
-    assert rows.count() == 80
+    assert rows.count() == 50
     page.get_by_role("button", name="Count").click()
     assert rows.first.locator(".name").inner_text() == "layer450"
     page.get_by_role("button", name="Show more").click()
-    assert rows.count() == 320
+    assert rows.count() == 200
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert rows.count() == 450

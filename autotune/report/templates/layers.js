@@ -1,5 +1,5 @@
 // Laying rows out is most of the time of a sort, so a long list starts with only a few.
-const [FIRST_ROWS, SHORT_LIST] = [80, 250];
+const [FIRST_ROWS, SHORT_LIST] = [50, 250];
 const table = byId("problems");
 const headings = [...table.tHead.rows[0].cells];
 const filter = byId("filter");
