@@ -57,9 +57,16 @@ class Docket:
 
     @cached_property
     def reach(self) -> Reach | None:
-        return reach_of(
+        reach = reach_of(
             self.case, self.policy.cann, self.known, self.observed_kernel, self.incumbent
         )
+        if reach is None or reach.level == "no" or not self.known.measurements:
+            return reach
+        if self.evidence.all_missed():
+            return Reach("unlikely", "every entry tried on the device was a miss", reach.kernel)
+        if reach.level in ("unknown", "unlikely") and self.evidence.gains():
+            return Reach("likely", "an entry made it faster on the device", reach.kernel)
+        return reach
 
     @cached_property
     def todays_baseline(self) -> tuple[Baseline, Any]:

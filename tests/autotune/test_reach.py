@@ -93,3 +93,16 @@ def test_a_profile_says_how_much_of_its_time_a_bank_can_reach(cli):
     )
     run = cli("tune", "op_summary.csv", "--soc", SOC)
     assert "a bank can reach 30.0% of the profile's time" in run.err
+
+
+@pytest.mark.parametrize(
+    ("problem", "candidate", "reach"),
+    [("shallow", {"samples_us": 50}, "likely"), ("large", {"status": "miss"}, "unlikely")],
+)
+def test_a_gain_or_a_miss_on_the_device_outranks_the_forecast(cli, problem, candidate, reach):
+    tune = ("tune", f"matmul_v3:{CASES[problem][0]}", "--soc", SOC, "--json")
+    cli(*tune, "--write-candidates", "kit", "--top", 1)
+    listing = Path("kit/candidates.jsonl")
+    baseline, other = map(json.loads, listing.read_text().splitlines())
+    cli("import", write_lines(listing, baseline | {"samples_us": 100}, other | candidate))
+    assert cli(*tune).lines[0]["reach"] == reach != CASES[problem][3]
