@@ -157,7 +157,6 @@ class Tuner:
         **reading: Unpack[Reading],
     ) -> "Sequence[Outcome | RangeOutcome | Rejection]":
         """Search every problem that is new, and store the results."""
-        from autotune.device.plan import device_plan
         from autotune.report.bank_share import bank_share_notes
         from autotune.search.campaign import Campaign
         from autotune.search.options import search_options
@@ -185,7 +184,11 @@ class Tuner:
                 sizes, dynamic, campaign, self.repository(create=True), self.listener
             )
         tasks, coverages = self._tasks(workload, reading)
-        device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
+        device = None
+        if measure is not None or write_candidates is not None:
+            from autotune.device.plan import device_plan
+
+            device = device_plan(measure, write_candidates, top, repeats, measure_timeout)
         repository = self.repository(create=True)
         on_study = None
         if studies:

@@ -20,6 +20,10 @@ class Machine:
     platform: Platform
     rates: Mapping[str, Column]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the same object with every job, and so keeps what is cached on it."""
+        return _machine_with, (self.platform, tuple(self.rates.items()))
+
     @cached_property
     def fingerprint(self) -> str:
         """Of all that a time depends on and that the repository's key leaves out."""
@@ -84,3 +88,8 @@ def bundled_rates(arch: int) -> dict[str, float]:
 @cache
 def machine_for(platform: Platform) -> Machine:
     return Machine(platform, bundled_rates(platform.arch))
+
+
+@cache
+def _machine_with(platform: Platform, rates: tuple[tuple[str, float], ...]) -> Machine:
+    return Machine(platform, dict(rates))

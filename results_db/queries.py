@@ -19,6 +19,7 @@ PROBLEMS_AFTER = (
 )
 GUESSED_KEYS = select(_PROBLEMS.key).where(_PROBLEMS.guessed != "")
 BANK_ENTRIES = select(schema.bank_entries)
+ANY_BANK_ENTRY = BANK_ENTRIES.limit(1)
 BANK_ENTRIES_OF_KEY = BANK_ENTRIES.filter_by(
     **{name: bindparam(name) for name in ("cores", "bank_op", "bank_key")}
 ).where(schema.bank_entries.c.soc.in_([bindparam("soc"), bindparam("other_soc")]))

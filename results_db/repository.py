@@ -87,6 +87,9 @@ class Repository:
         address |= {"soc": names[0], "other_soc": names[-1]}
         return _sorted_entries(self._rows(queries.BANK_ENTRIES_OF_KEY, **address))
 
+    def has_imported(self) -> bool:
+        return bool(self._rows(queries.ANY_BANK_ENTRY))
+
     def all_imported(self) -> list[BankEntry]:
         return _sorted_entries(self._rows(queries.BANK_ENTRIES))
 

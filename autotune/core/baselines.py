@@ -27,11 +27,12 @@ class Incumbent:
         return baseline.source == self.source and self.record in (None, baseline.tiling)
 
 
-def find_incumbent(case: Case, given: Record | None, repository: Repository) -> Incumbent:
+def find_incumbent(case: Case, given: Record | None, banks: Repository | None) -> Incumbent:
     if given is not None:
         return Incumbent("given", case.write(case.read(given)))
-    address = bank_address(case)
-    return imported_incumbent(case, repository.imported(*address) if address else [])
+    if banks is None or (address := bank_address(case)) is None:
+        return Incumbent()
+    return imported_incumbent(case, banks.imported(*address))
 
 
 def bank_address(case: Case) -> tuple[Bank, str] | None:

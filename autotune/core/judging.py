@@ -168,6 +168,7 @@ class Docket:
         )
 
 
-def docket_of(task: Task, repository: Repository, known: Knowledge, policy: Policy) -> Docket:
-    incumbent = find_incumbent(task.case, task.entry.tiling, repository)
+def docket_of(task: Task, banks: Repository | None, known: Knowledge, policy: Policy) -> Docket:
+    """`banks` is where to look for an imported entry."""
+    incumbent = find_incumbent(task.case, task.entry.tiling, banks)
     return Docket(task.case, incumbent, known, policy, task.entry.observed_kernel)

@@ -182,10 +182,8 @@ def device_plan(
     top: int | None,
     repeats: int | None,
     timeout_seconds: float | None,
-) -> DevicePlan | None:
+) -> DevicePlan:
     """Checks the options before the search, so that a mistake in them costs no time."""
-    if measure is None and write_candidates is None:
-        return None
     plan = DevicePlan(
         measure,
         None if write_candidates is None else Path(write_candidates),

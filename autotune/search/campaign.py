@@ -77,9 +77,10 @@ class Campaign:
             index: task for index, task in enumerate(tasks) if isinstance(task, Rejection)
         }
         known = repository.knowledge_of([task.case.key for task in valid.values()])
+        banks = repository if repository.has_imported() else None  # Spares a query a problem.
         groups: dict[Hashable, _Waiting] = defaultdict(dict)
         for index, task in valid.items():
-            docket = docket_of(task, repository, known[task.case.key], self.policy)
+            docket = docket_of(task, banks, known[task.case.key], self.policy)
             groups[self._group_of(task, docket)][index] = task, docket
         searches = []
         for waiting in groups.values():
