@@ -34,6 +34,10 @@ _ROWS_PER_ROUGH_BATCH = 16_384
 _CELLS_PER_SWEEP = 150_000
 _PLANS = (PLAN_A, PLAN_B)
 
+# Once it has freed a block this large, glibc reuses smaller ones and stops asking the kernel for
+# fresh pages for every batch. Elsewhere this does nothing.
+np.empty(16 * 2**20, np.uint8)
+
 
 class Completion(NamedTuple):
     time_us: float  # Infinite if the choice has no legal completion.
