@@ -40,10 +40,12 @@ def write_model(path: Path, blocks: int, width: int) -> None:
 
 
 def reading_seconds(path: Path, blocks: int) -> float:
-    start = time.process_time()
-    [line] = load_workload(path)
-    assert line["count"] == blocks
-    return time.process_time() - start
+    """A short model is read several times, so that noise weighs alike on both."""
+    readings, start = 10 * BLOCKS // blocks, time.process_time()
+    for _ in range(readings):
+        [line] = load_workload(path)
+        assert line["count"] == blocks
+    return (time.process_time() - start) / readings
 
 
 def main() -> None:

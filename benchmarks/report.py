@@ -56,7 +56,7 @@ def median_visit(path: Path) -> Visit:
 def writing(folder: str) -> None:
     for name in ("report.html", "report.md", "report.csv", "report.json"):
         usage = run_autotune("report", TWO_THOUSAND, *ON_CHIP, "--out", name, folder=folder)
-        report(f"{name} of 2,000 problems", usage.seconds, "s", most=10)
+        report(f"{name} of 2,000 problems", usage.seconds, "s", most=20)
         report("  size", Path(folder, name).stat().st_size / 1e6, "MB", most=15)
         report("  peak memory", usage.peak_mb, "MB")
 

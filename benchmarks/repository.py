@@ -15,14 +15,16 @@ from search_spaces.conv2d.problem import Conv2dProblem
 
 RESULTS = 100_000
 SOC = "Ascend950PR_9589"
+CLEAR = ("conv4", "conv5")  # ResNet-50 alone has no clear gain, and would give an empty bank.
 
 
 def fill(path: Path) -> list[dict[str, object]]:
-    """ResNet-50's real results, stored again for every batch size; a Conv2D tiling stays legal.
+    """Real results, stored again for every batch size.
 
     Returns the workload lines of a sample.
     """
     layers = [line for line in autotune.load_workload("resnet50") if line["op"] == "conv2d"]
+    layers += [line for line in autotune.load_workload("ocr_crnn_wide") if line["name"] in CLEAR]
     autotune.tune(layers, soc=SOC, db=path)
     with Repository(path, create=True) as repository:
         tuned = list(repository.contents())
