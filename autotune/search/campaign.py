@@ -106,11 +106,11 @@ class Campaign:
 
     def _group_of(self, task: Task, docket: Docket) -> Hashable:
         case, incumbent = task.case, docket.incumbent
+        given = digest(incumbent.record) if incumbent.source == "given" else None
         if self._shares_entry(task):
             is_read = docket.reach is None or docket.reach.level != "no"
-            given = digest(incumbent.record) if incumbent.source == "given" else None
             return bank_address(case), case.platform, case.weight_sets, is_read, given
-        return case.key, search_fingerprint(case, incumbent, self.options)
+        return case.key, case.model_fingerprint, given
 
     def _search_for(self, waiting: _Waiting) -> _Search:
         largest_first = sorted(waiting.values(), key=lambda each: -(each[0].entry.tokens or 0))
