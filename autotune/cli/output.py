@@ -94,3 +94,8 @@ def finish(
             warn(message, "error")
     if errors or failed_check or not results:
         raise typer.Exit(1)
+
+
+def warn_once_each(messages: Iterable[str]) -> None:
+    for message in sorted(set(messages) - {""}):
+        warn(message)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
-from autotune.cli.output import console, finish, printable, warn, warn_grouped
+from autotune.cli.output import console, finish, printable, warn_grouped, warn_once_each
 from autotune.cli.tune_table import VERDICT_STYLES
 from autotune.report.text import counted
 from autotune.search.ranges.outcome import Piece, RangeOutcome
@@ -16,8 +16,7 @@ _HEADINGS = ("calls", "baseline\nus", "tuned\nus", "speed-\nup", "least\nspeed-u
 
 def finish_ranges(lines: Sequence[Line], as_json: bool) -> None:
     outcomes = [line for line in lines if isinstance(line, RangeOutcome)]
-    for caution in sorted({each.stretch.case.operator.caution for each in outcomes} - {""}):
-        warn(caution)
+    warn_once_each(each.stretch.case.operator.caution for each in outcomes)
     warn_grouped((each.name, note) for each in outcomes for note in each.notes)
     finish(lines, as_json, _show)
 

@@ -9,7 +9,7 @@ from autotune.cli import arguments
 from autotune.cli.inputs import Selection
 from autotune.cli.measuring import Measuring
 from autotune.cli.options import Judging, with_groups
-from autotune.cli.output import finish, warn, warn_grouped
+from autotune.cli.output import finish, warn_grouped, warn_once_each
 
 
 @with_groups
@@ -80,7 +80,6 @@ def tune(
     if studies:
         no_study = "already in the repository, so no study was saved; --retune searches again"
         warn_grouped((each.task.entry.name, no_study) for each in outcomes if each.cached)
-    for caution in sorted({outcome.task.case.operator.caution for outcome in outcomes} - {""}):
-        warn(caution)
+    warn_once_each(each.task.case.operator.caution for each in outcomes)
     warn_grouped((each.task.entry.name, note) for each in outcomes for note in each.notes)
     finish(lines, common.as_json, show_outcomes)
