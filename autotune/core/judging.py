@@ -155,12 +155,9 @@ class Docket:
             each for each in standings if is_served(each.verdict, marginal=self.policy.marginal)
         )
 
+    @cached_property
     def served(self) -> Standing | None:
         """A measured winner, else the fastest modelled one that the policy admits."""
-        return self._served
-
-    @cached_property
-    def _served(self) -> Standing | None:
         return self.measured() or min(
             self.servable(),
             key=lambda each: each.winner.time_us if each.winner else 0,

@@ -96,7 +96,7 @@ def _knowledge(case: Case, record: Record) -> Record:
 
 
 def _winner(item: Item) -> Record:
-    standing = item.docket.served()
+    standing = item.docket.served
     assert standing is not None
     assert standing.winner is not None
     return standing.winner.tiling

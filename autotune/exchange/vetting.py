@@ -89,7 +89,7 @@ class Vetting:
             if doubt := reach_warning(item.docket.reach):
                 self.warnings.append((item.label, f"exported, although {doubt}"))
         self.warnings += [
-            (item.label, note) for note in item.docket.device_notes(item.docket.served())
+            (item.label, note) for note in item.docket.device_notes(item.docket.served)
         ]
         return not objection
 

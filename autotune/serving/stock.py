@@ -51,7 +51,7 @@ def served_winner(item: Item) -> Winner | None:
     winners = [
         Winner(item._replace(docket=view), view.case.read(winner.tiling), bool(standing.measured))
         for view in item.views
-        if (standing := view.served()) and (winner := standing.winner)
+        if (standing := view.served) and (winner := standing.winner)
     ]
     if len(winners) > 1:
         winners.sort(key=lambda each: (_loses_somewhere(each), not each.measured))
@@ -64,7 +64,7 @@ def _loses_somewhere(winner: Winner) -> bool:
 
 def measured_loss(item: Item) -> str | None:
     """Says so if the device found the served tiling slower in another state of the cache."""
-    standing = item.docket.served() if item.docket.known.measurements else None
+    standing = item.docket.served if item.docket.known.measurements else None
     if standing and standing.winner and standing.verdict != "repair":
         for view in item.views:
             timed = view.evidence.timed(standing.winner.tiling)
@@ -77,7 +77,7 @@ def measured_loss(item: Item) -> str | None:
 def contest_of(winner: Winner) -> tuple[Case, Any, Record | None]:
     """With the baseline's record, or None where only the device or nothing at all can compare."""
     docket = winner.item.docket
-    standing = docket.served()
+    standing = docket.served
     modelled = standing and standing.verdict in ("clear", "marginal")
     return docket.case, winner.tiling, standing.baseline.tiling if standing and modelled else None
 

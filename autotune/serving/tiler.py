@@ -48,7 +48,7 @@ def answer(task: Task, repository: Repository | None, policy: Policy) -> Answer 
     case = task.case
     try:
         docket = _docket(task, repository, policy)
-        standing = docket.served()
+        standing = docket.served
         task = task.with_notes(docket.device_notes(standing))
         if standing and (winner := standing.winner):
             source = "measured" if standing.measured else "tuned"

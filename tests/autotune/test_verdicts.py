@@ -32,7 +32,7 @@ def test_verdict(baseline, winner, verdict):
 
 
 def served(case, result):
-    return Docket(case, Incumbent(), Knowledge([result]), Policy()).served()
+    return Docket(case, Incumbent(), Knowledge([result]), Policy()).served
 
 
 def test_a_result_of_an_older_model_is_judged_again():
